@@ -1,0 +1,17 @@
+"""The errors that a user can cause and mend."""
+
+
+class WallzeroError(Exception):
+    """A problem with what was asked for. Its message is one line that names the cause."""
+
+
+class InvalidBoardError(WallzeroError, ValueError):
+    """A board size or a number of walls that is not supported."""
+
+
+class InvalidMoveError(WallzeroError, ValueError):
+    """Text that names no move on this board."""
+
+
+class IllegalMoveError(WallzeroError, ValueError):
+    """A well-formed move that the rules forbid in this position."""

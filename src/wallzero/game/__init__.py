@@ -1,0 +1,1 @@
+"""The rules of Quoridor, its notation and its game records."""

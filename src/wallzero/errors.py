@@ -15,3 +15,7 @@ class InvalidMoveError(WallzeroError, ValueError):
 
 class IllegalMoveError(WallzeroError, ValueError):
     """A well-formed move that the rules forbid in this position."""
+
+
+class DamagedFileError(WallzeroError):
+    """A stored file that is missing, cut short, altered or of another kind."""

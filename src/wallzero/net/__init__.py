@@ -1,0 +1,1 @@
+"""Input planes, networks, checkpoints, and an evaluator for each kind of device."""

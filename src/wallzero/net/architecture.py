@@ -1,0 +1,80 @@
+"""The shape of a network, and a network's weights as plain arrays."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from wallzero.arrays import Array, Floats
+from wallzero.game.state import MAX_WALLS, SIZES, State, action_count, starting_state
+from wallzero.net.encoding import CLASSIC_PLANES, PLANE_SCALES
+from wallzero.options import Options
+
+
+class Architecture(Options):
+    """The settings that a network's weights are tied to."""
+
+    network: Literal["wallzero", "classic"] = "wallzero"
+    """Our inputs and heads, or those of the original trainer."""
+    size: int = 9
+    """Squares along a side of the board: 3, 5, 7 or 9."""
+    walls: int = Field(10, ge=0, le=MAX_WALLS)
+    """Walls in each player's hand at the start."""
+    blocks: int = Field(3, ge=1, le=40)
+    """Residual blocks."""
+    channels: int = Field(32, ge=4, le=512)
+    """Channels of the trunk. Multiples of 32 waste nothing on a CPU."""
+
+    @field_validator("size")
+    @classmethod
+    def _check_size(cls, size: int) -> int:
+        if size not in SIZES:
+            raise ValueError("should be 3, 5, 7 or 9")
+        return size
+
+    @property
+    def start(self) -> State:
+        return starting_state(self.size, self.walls)
+
+    @property
+    def actions(self) -> int:
+        return action_count(self.size)
+
+    @property
+    def plane_scales(self) -> Floats:
+        """The factor from each integer plane to the network's input."""
+        if self.network == "wallzero":
+            return np.array(PLANE_SCALES, np.float32)
+        scales = np.ones(CLASSIC_PLANES, np.float32)
+        scales[-2:] /= max(1, self.walls)
+        return scales
+
+    @property
+    def planes_shape(self) -> tuple[int, int, int]:
+        return self.size, self.size, len(self.plane_scales)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Weights under their PyTorch names. It pickles to workers, which never import PyTorch."""
+
+    architecture: Architecture
+    weights: dict[str, Array]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for networks that compute the same function."""
+        fields = self.architecture.model_dump_json(include=set(Architecture.model_fields))
+        return digest(fields, self.weights)
+
+
+def digest(text: str, arrays: dict[str, Array]) -> str:
+    """SHA-256 of a text and of each array's name, type, shape and bytes."""
+    checksum = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        checksum.update(f"{name} {array.dtype} {array.shape}".encode())
+        checksum.update(np.ascontiguousarray(array).data)
+    return checksum.hexdigest()

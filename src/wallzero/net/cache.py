@@ -1,0 +1,116 @@
+"""An exact cache of evaluations, which also merges the duplicates within a batch.
+
+The whole position is the key, and the CPU network answers the same in any batch, so the cache
+changes the work done and never a result. It belongs to one network and goes when that does.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from wallzero.arrays import Floats, Integers
+from wallzero.chance import derive
+from wallzero.game.state import PACKED_WORDS, identity, is_blank
+from wallzero.jit import kernel
+
+DEFAULT_MEGABYTES = 128
+_SETTLED = -1
+
+
+class _Table(NamedTuple):
+    """Direct-mapped: a new position replaces whichever one had its entry."""
+
+    keys: Integers  # [entries, 3]
+    evaluations: Floats  # [entries, actions + 1]
+    awaited: Integers  # [entries]: the miss of this batch that will fill the entry, or _SETTLED
+
+
+class _Batch(NamedTuple):
+    states: Integers  # [rows, 3]
+    evaluations: Floats  # [rows, actions + 1]
+    sources: Integers  # [rows]: the miss that answers each row, or _SETTLED
+    misses: Integers  # [rows, 3]: the distinct states that the network must see
+
+
+class CachedEvaluator:
+    """Evaluates batches that may hold blank rows. With 0 megabytes nothing is kept or merged."""
+
+    def __init__(self, network: Callable[[Integers], Floats], actions: int, megabytes: float):
+        self._network = network
+        self.evaluations = 0
+        """How many positions have reached the network."""
+        entries = int(megabytes * 2**20) // (8 * PACKED_WORDS + 4 * (actions + 1) + 8)
+        self._table = _Table(
+            keys=np.zeros((entries, PACKED_WORDS), np.int64),
+            evaluations=np.zeros((entries, actions + 1), np.float32),
+            awaited=np.zeros(entries, np.int64),
+        )
+
+    def __call__(self, states: Integers) -> Floats:
+        """Logits and value for each of `states[rows, 3]`; arbitrary for a blank row."""
+        batch = _Batch(
+            states,
+            evaluations=np.empty((len(states), self._table.evaluations.shape[1]), np.float32),
+            sources=np.empty(len(states), np.int64),
+            misses=np.empty_like(states),
+        )
+        if count := _look_up(self._table, batch):
+            try:
+                answers = self._network(batch.misses[:count])
+            except BaseException:
+                self._table.keys[:] = 0  # Entries were claimed that will never be filled.
+                raise
+            _settle(self._table, batch, answers)
+            self.evaluations += count
+        return batch.evaluations
+
+
+@kernel
+def _entry(table: _Table, words: Integers) -> int:
+    horizontal, vertical, rest = identity(words)
+    return derive(derive(derive(0, horizontal) ^ horizontal, vertical), rest) % len(table.keys)
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+@kernel
+def _look_up(table: _Table, batch: _Batch) -> int:
+    """Answer the hits, list the misses and claim their entries. Returns the number of misses."""
+    count = 0
+    for row, words in enumerate(batch.states):
+        batch.sources[row] = _SETTLED
+        if is_blank(words):
+            continue
+        if len(table.keys):
+            entry = _entry(table, words)
+            key = table.keys[entry]
+            if identity(key) == identity(words):
+                batch.sources[row] = table.awaited[entry]
+                if batch.sources[row] == _SETTLED:
+                    _copy(table.evaluations[entry], batch.evaluations[row])
+                continue
+            key[0], key[1], key[2] = words[0], words[1], words[2]
+            table.awaited[entry] = count
+        for index in range(PACKED_WORDS):
+            batch.misses[count, index] = words[index]
+        batch.sources[row] = count
+        count += 1
+    return count
+
+
+@kernel
+def _settle(table: _Table, batch: _Batch, answers: Floats) -> None:
+    for row, miss in enumerate(batch.sources):
+        if miss == _SETTLED:
+            continue
+        _copy(answers[miss], batch.evaluations[row])
+        if len(table.keys):
+            entry = _entry(table, batch.states[row])
+            if table.awaited[entry] == miss:
+                _copy(answers[miss], table.evaluations[entry])
+                table.awaited[entry] = _SETTLED

@@ -1,0 +1,153 @@
+"""Reading and writing the original trainer's `.pt` checkpoints."""
+
+import io
+import warnings
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from wallzero.errors import DamagedFileError, WallzeroError
+from wallzero.files import write_atomically
+from wallzero.net.architecture import Architecture, Network
+from wallzero.net.checkpoint import Checkpoint
+from wallzero.net.modules import (
+    new_module,
+    optimizer_arrays,
+    optimizer_state,
+    to_arrays,
+    to_tensors,
+)
+
+SETTING_OF_KEY = {
+    "board_size": "size",
+    "walls_per_player": "walls",
+    "channels": "channels",
+    "res_blocks": "blocks",
+    "mcts_sims": "sims",
+    "c_puct": "c_puct",
+    "dirichlet_alpha": "dirichlet_alpha",
+    "dirichlet_eps": "dirichlet_share",
+    "gumbel_n_considered": "considered",
+    "gumbel_c_visit": "c_visit",
+    "gumbel_c_scale": "c_scale",
+    "mixed_value_lambda": "value_lambda",
+    "reanalyze_fraction": "reanalyze",
+    "games_per_iter": "games",
+    "temp_threshold": "sampled_plies",
+    "max_moves": "max_moves",
+    "iterations": "iterations",
+    "replay_size": "replay_size",
+    "replay_recent_ratio": "recent_share",
+    "batch_size": "batch_size",
+    "train_steps_per_iter": "steps",
+    "lr": "learning_rate",
+    "weight_decay": "weight_decay",
+    "eval_games": "gate_games",
+    "eval_win_rate": "gate_score",
+}
+
+CLASSIC_BEHAVIOUR: dict[str, Any] = {
+    "network": "classic",
+    "search": "classic",
+    "considered": 16,
+    "c_scale": 1.0,
+    "precision": "fp32",
+    "play_sims": 0,
+    "random_plies": 0,
+    "td_lambda": 1.0,
+    "discount": 1.0,
+    "mirror": False,
+    "warmup_steps": 0,
+    "max_gradient_norm": 0.0,
+    "weight_averaging": 0.0,
+    "recent_share": 0.5,
+    "learning_rate": 1e-3,
+    "weight_decay": 1e-4,
+    "gate_games": 20,
+    "gate_openings": False,
+    "gate_resets": True,
+    "minimax_every": 5,
+}
+"""What the original does where its config has no key, or an older config lacks one."""
+
+_REQUIRED_KEYS = ("board_size", "walls_per_player", "channels", "res_blocks", "mcts_sims")
+
+
+def read_classic(path: Path) -> Checkpoint:
+    stored = _unpickle(path)
+    if not isinstance(stored, dict) or not all(
+        isinstance(stored.get(key), dict) for key in ("model", "config")
+    ):
+        raise DamagedFileError(f"{path} is not a classic checkpoint: it has no model and config")
+    config = stored["config"]
+    if missing := [key for key in _REQUIRED_KEYS if key not in config]:
+        raise DamagedFileError(f"{path} is not a classic checkpoint: its config lacks {missing[0]}")
+    settings = CLASSIC_BEHAVIOUR | {
+        setting: config[key] for key, setting in SETTING_OF_KEY.items() if key in config
+    }
+    if not config.get("use_gumbel", True):
+        settings["search"] = "puct"
+
+    architecture = Architecture.among(settings)
+    module = new_module(architecture)
+    optimizer = stored.get("optimizer") or {"state": {}}
+    try:
+        module.load_state_dict(stored["model"])
+        moments = optimizer_arrays(module, optimizer["state"])
+    except (RuntimeError, LookupError, TypeError, AttributeError) as error:
+        raise DamagedFileError(f"{path} has tensors that do not fit its own config") from error
+    kept = {key: value for key, value in config.items() if key not in SETTING_OF_KEY}
+    return Checkpoint(
+        Network(architecture, to_arrays(module.state_dict())),
+        settings,
+        int(stored.get("iteration") or 0),
+        moments,
+        notes={"classic": {"config": kept, "param_groups": optimizer.get("param_groups")}},
+    )
+
+
+def _unpickle(path: Path) -> object:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise WallzeroError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+    except Exception as error:  # PyTorch raises a dozen kinds, by where the damage lies.
+        raise DamagedFileError(
+            f"{path} is truncated, damaged or not a classic checkpoint of plain tensors"
+        ) from error
+
+
+def write_classic(path: Path, checkpoint: Checkpoint) -> None:
+    architecture, settings = checkpoint.network.architecture, checkpoint.settings
+    if architecture.network != "classic":
+        raise WallzeroError(
+            "only a classic network can be written as .pt; export this one as .onnx or .safetensors"
+        )
+    module, kept = new_module(architecture), checkpoint.notes.get("classic", {})
+    config = {"name": settings.get("preset", "standard"), "device": "cpu"}
+    config |= {"checkpoint_dir": "checkpoints", **kept.get("config", {})}
+    config |= {key: settings[name] for key, name in SETTING_OF_KEY.items() if name in settings}
+    config["use_gumbel"] = settings["search"] != "puct"
+
+    fresh = torch.optim.AdamW(
+        module.parameters(), settings["learning_rate"], weight_decay=settings["weight_decay"]
+    )
+    groups = kept.get("param_groups") or fresh.state_dict()["param_groups"]
+    weights = to_tensors(checkpoint.network.weights)
+    stored = {
+        "model": OrderedDict((name, weights[name]) for name in module.state_dict()),
+        "optimizer": {
+            "state": optimizer_state(module, checkpoint.optimizer),
+            "param_groups": [group | {"betas": tuple(group["betas"])} for group in groups],
+        },
+        "config": config,
+        "iteration": checkpoint.iteration,
+    }
+    buffer = io.BytesIO()
+    torch.save(stored, buffer)
+    write_atomically(path, buffer.getvalue())

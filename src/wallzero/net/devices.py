@@ -1,0 +1,44 @@
+"""Turning `--device` into a device that exists."""
+
+import re
+
+from wallzero.errors import WallzeroError
+
+CPU = "cpu"
+
+
+def resolve_device(name: str) -> str:
+    """`cpu`, `mps` or `cuda:N`. `auto` is the first card, else Apple's GPU, else the CPU."""
+    name = name.strip().lower()
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", name):
+        raise WallzeroError(f"unknown device {name!r}: choose auto, cpu, cuda, cuda:N or mps")
+    if name == CPU:
+        return CPU
+    import torch  # slow, and a CPU engine does without it
+
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    has_mps = torch.backends.mps.is_available()
+    if name == "auto":
+        return "cuda:0" if cards else "mps" if has_mps else CPU
+    if name == "mps":
+        if not has_mps:
+            raise WallzeroError("device mps is not available: it needs macOS on Apple silicon")
+        return name
+    index = int(name.partition(":")[2] or 0)
+    if index >= cards:
+        found = f"PyTorch sees {cards or 'no'} CUDA card{'s' if cards > 1 else ''}"
+        reason = found if torch.version.cuda else "this PyTorch was built without CUDA"
+        raise WallzeroError(f"device {name} is not available: {reason}")
+    return f"cuda:{index}"
+
+
+def is_cuda(device: str) -> bool:
+    return device.startswith("cuda")
+
+
+def describe_device(device: str) -> str:
+    if not is_cuda(device):
+        return device
+    import torch
+
+    return f"{device} ({torch.cuda.get_device_name(device)})"

@@ -1,0 +1,169 @@
+"""A state as small-integer planes `[size, size, planes]`, in the mover's view.
+
+The classic network's six planes come first, so one kernel serves both networks.
+"""
+
+import numpy as np
+
+from wallzero.arrays import Array, Integers
+from wallzero.game.bitboard import (
+    Passages,
+    Squares,
+    first_square,
+    grow,
+    is_empty,
+    only,
+    overlap,
+    passages_of,
+    union,
+    whole_row,
+    without,
+)
+from wallzero.game.state import (
+    PAWN_ACTIONS,
+    PAWN_COLUMNS,
+    PAWN_ROWS,
+    SQUARE_STRIDE,
+    State,
+    Wall,
+    is_blank,
+    slot_bit,
+    unpack,
+)
+from wallzero.jit import kernel
+
+PAWN, RIVAL = 0, 1
+HORIZONTAL, VERTICAL = 2, 3  # at the lowest square of each wall's four
+WALLS, RIVAL_WALLS = 4, 5
+CLASSIC_PLANES = 6
+OPEN_UP, OPEN_RIGHT = 6, 7
+DISTANCE, RIVAL_DISTANCE = 8, 9  # from each square to that player's goal
+PATH, RIVAL_PATH = 10, 11  # the squares on any of that player's shortest paths
+LEAD = 12  # the rival's distance less the mover's
+NO_WALLS, RIVAL_NO_WALLS = 13, 14
+ON_BOARD = 15  # ones, from which zero-padded convolutions learn the edge
+
+PLANE_SCALES = (1, 1, 1, 1, 1 / 4, 1 / 4, 1, 1, 1 / 8, 1 / 8, 1, 1, 1 / 4, 1, 1, 1)
+FARTHEST = 40  # longer distances, and squares with no way to the goal, are shown as this
+LARGEST_LEAD = 20
+_UNREACHED = 127
+
+
+@kernel
+def encode(state: State, planes: Array) -> None:
+    for row in range(state.size):
+        for column in range(state.size):
+            square, features = SQUARE_STRIDE * row + column, planes[row, column]
+            has_slot = max(row, column) < state.size - 1
+            slot = slot_bit(Wall(False, row, column)) if has_slot else 0
+            features[PAWN] = square == state.pawn
+            features[RIVAL] = square == state.rival
+            features[HORIZONTAL] = state.horizontal & slot != 0
+            features[VERTICAL] = state.vertical & slot != 0
+            features[WALLS] = state.walls
+            features[RIVAL_WALLS] = state.rival_walls
+    if planes.shape[2] > CLASSIC_PLANES:
+        _encode_routes(state, planes)
+
+
+@kernel
+def _encode_routes(state: State, planes: Array) -> None:
+    passages, size = passages_of(state), state.size
+    _write_distances(whole_row(size - 1, size), passages, planes, DISTANCE)
+    _write_distances(whole_row(0, size), passages, planes, RIVAL_DISTANCE)
+    own_path = _shortest_paths(state.pawn, passages, planes, DISTANCE)
+    rival_path = _shortest_paths(state.rival, passages, planes, RIVAL_DISTANCE)
+    lead = planes[_index(state.rival, RIVAL_DISTANCE)] - planes[_index(state.pawn, DISTANCE)]
+    for row in range(size):
+        for column in range(size):
+            here, features = only(SQUARE_STRIDE * row + column), planes[row, column]
+            features[OPEN_UP] = overlap(passages.up, here)
+            features[OPEN_RIGHT] = overlap(passages.right, here)
+            features[DISTANCE] = min(features[DISTANCE], FARTHEST)
+            features[RIVAL_DISTANCE] = min(features[RIVAL_DISTANCE], FARTHEST)
+            features[PATH] = overlap(own_path, here)
+            features[RIVAL_PATH] = overlap(rival_path, here)
+            features[LEAD] = max(-LARGEST_LEAD, min(lead, LARGEST_LEAD))
+            features[NO_WALLS] = state.walls == 0
+            features[RIVAL_NO_WALLS] = state.rival_walls == 0
+            features[ON_BOARD] = 1
+
+
+@kernel
+def _index(square: int, plane: int) -> tuple[int, int, int]:
+    return square // SQUARE_STRIDE, square % SQUARE_STRIDE, plane
+
+
+@kernel
+def _write_distances(goal: Squares, passages: Passages, planes: Array, plane: int) -> None:
+    for row in range(len(planes)):
+        for column in range(len(planes)):
+            planes[row, column, plane] = _UNREACHED
+    reached, frontier, steps = goal, goal, 0
+    while not is_empty(frontier):
+        while not is_empty(frontier):
+            square = first_square(frontier)
+            planes[_index(square, plane)] = steps
+            frontier = without(frontier, only(square))
+        frontier = without(grow(reached, passages), reached)
+        reached, steps = union(reached, frontier), steps + 1
+
+
+@kernel
+def _shortest_paths(pawn: int, passages: Passages, planes: Array, plane: int) -> Squares:
+    """The squares reached from `pawn` by only ever stepping down the distances in `plane`."""
+    paths = frontier = only(pawn)
+    for remaining in range(planes[_index(pawn, plane)] - 1, -1, -1):
+        neighbours, frontier = without(grow(frontier, passages), paths), Squares(0, 0)
+        while not is_empty(neighbours):
+            square = first_square(neighbours)
+            neighbours = without(neighbours, only(square))
+            if planes[_index(square, plane)] == remaining:
+                frontier = union(frontier, only(square))
+        paths = union(paths, frontier)
+    return paths
+
+
+@kernel
+def encode_rows(states: Integers, planes: Array, first: int, stride: int) -> None:
+    """Encode every `stride`-th state from `first`; the planes of blank rows are left alone."""
+    for row in range(first, len(states), stride):
+        if not is_blank(states[row]):
+            encode(unpack(states[row]), planes[row])
+
+
+def encode_all(states: Integers, shape: tuple[int, int, int]) -> Array:
+    planes = np.zeros((len(states), *shape), np.int8)
+    encode_rows(np.ascontiguousarray(states), planes, 0, 1)
+    return planes
+
+
+def mirrored_planes_order(shape: tuple[int, int, int]) -> Integers:
+    """Indices into flattened planes that give the planes of the left-right mirror image."""
+    indices = np.arange(np.prod(shape)).reshape(shape)
+    mirrored = indices[:, ::-1].copy()
+    # What lies between two columns is stored in the left one, and the last column is empty.
+    between = [plane for plane in (HORIZONTAL, VERTICAL, OPEN_RIGHT) if plane < shape[2]]
+    mirrored[..., between] = np.roll(mirrored[..., between], -1, axis=1)
+    return mirrored.reshape(-1)
+
+
+def mirrored_actions_order(size: int) -> Integers:
+    """The mirror image of each action."""
+    offsets = list(zip(PAWN_ROWS, PAWN_COLUMNS, strict=True))
+    pawn = [offsets.index((row, -column)) for row, column in offsets]
+    slots = np.arange(2 * (size - 1) ** 2).reshape(-1, size - 1)[:, ::-1]
+    return np.concatenate([pawn, PAWN_ACTIONS + slots.reshape(-1)])
+
+
+def policy_lookup(size: int) -> Integers:
+    """Where each action's logit lies in flattened policy planes `[size, size, 3]`.
+
+    The planes score a pawn's destination, a horizontal wall and a vertical wall. The result is
+    `[pawn square, actions]`; steps off the board, which are never legal, point at its edge.
+    """
+    indices = np.arange(size * size * 3).reshape(size, size, 3)
+    rows, columns = np.divmod(np.arange(size * size)[:, None], size)
+    targets = (rows + PAWN_ROWS).clip(0, size - 1), (columns + PAWN_COLUMNS).clip(0, size - 1)
+    walls = indices[:-1, :-1, 1:].transpose(2, 0, 1).reshape(-1)
+    return np.hstack([indices[*targets, 0], np.tile(walls, (size * size, 1))])

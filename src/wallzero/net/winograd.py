@@ -1,0 +1,166 @@
+"""3x3 convolutions by Winograd's F(3x3, 3x3), with the points 0, 1, -1, 2 and infinity.
+
+A 3x3 tile of outputs takes 25 multiplications a channel pair instead of 81 (Lavin and Gray, 2016),
+and nine tiles cover the 9x9 board exactly.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from wallzero.arrays import Floats
+from wallzero.jit import inline_kernel, kernel
+from wallzero.net.folding import Layer
+from wallzero.net.products import ROWS, PackedLayer, Triple, multiply_block, pack_layer
+from wallzero.net.simd import REGISTER, Vector, load, multiply_add, relu, store, zeros
+
+POINTS = 25
+
+Five: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector]
+
+_FILTER_TRANSFORM = (
+    (1 / 2, 0, 0),
+    (-1 / 2, -1 / 2, -1 / 2),
+    (-1 / 6, 1 / 6, -1 / 6),
+    (1 / 6, 1 / 3, 2 / 3),
+    (0, 0, 1),
+)
+
+
+class Scratch(NamedTuple):
+    """`ROWS` tiles in Winograd's domain, each `[POINTS, ROWS, channels]`."""
+
+    inputs: Floats
+    products: Floats
+
+
+class Tile(NamedTuple):
+    board: int
+    row: int  # of the tile's lowest square
+    column: int
+
+
+def pack_convolution(layer: Layer) -> PackedLayer:
+    transform = np.array(_FILTER_TRANSFORM)
+    filters = (transform @ layer.weight @ transform.T).transpose(2, 3, 0, 1)
+    return pack_layer(filters.reshape(POINTS, *layer.weight.shape[:2]), layer.bias)
+
+
+@kernel
+def convolve(
+    boards: Floats, layer: PackedLayer, adds_to_outputs: bool, outputs: Floats, scratch: Scratch
+) -> None:
+    """Convolve `boards[n, size, size, channels]`, add the bias and apply ReLU.
+
+    With `adds_to_outputs`, what `outputs` held is a skip connection, added before the ReLU.
+    """
+    size = boards.shape[1]
+    across = (size + 2) // 3
+    tiles = len(boards) * across * across
+    for first in range(0, tiles, ROWS):
+        count = min(ROWS, tiles - first)
+        for index in range(count):
+            _transform_input(boards, _tile(first + index, across), scratch.inputs, index)
+        for point in range(POINTS):
+            multiply_block(scratch.inputs[point], layer.weight[point], scratch.products[point])
+        for index in range(count):
+            tile = _tile(first + index, across)
+            _transform_output(scratch.products, index, layer.bias, adds_to_outputs, outputs, tile)
+
+
+@inline_kernel
+def _tile(index: int, across: int) -> Tile:
+    line, column = divmod(np.uint32(index), np.uint32(across))
+    board, row = divmod(line, np.uint32(across))
+    return Tile(int(np.int64(board)), int(np.int64(3 * row)), int(np.int64(3 * column)))
+
+
+@inline_kernel
+def _spread(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Five:
+    """The input transform along one axis."""
+    odd, upper = d - b, d - c
+    return (
+        multiply_add(2, a - c, odd),
+        multiply_add(-2, b, upper),
+        multiply_add(2, b - c, upper),
+        odd,
+        multiply_add(-2, odd, e - c),
+    )
+
+
+@inline_kernel
+def _gather(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Triple:
+    """The output transform along one axis."""
+    even = b + c
+    return a + even + d, multiply_add(2, d, b - c), multiply_add(4, d, even) + e
+
+
+@inline_kernel
+def _square(board: Floats, row: int, column: int, channel: int) -> Vector:
+    size, _, channels = board.shape
+    if 0 <= row < size and 0 <= column < size:
+        return load(board, (row * size + column) * channels + channel, REGISTER)
+    return zeros(REGISTER)
+
+
+@inline_kernel
+def _spread_row(board: Floats, row: int, column: int, channel: int) -> Five:
+    return _spread(
+        _square(board, row, column - 1, channel),
+        _square(board, row, column, channel),
+        _square(board, row, column + 1, channel),
+        _square(board, row, column + 2, channel),
+        _square(board, row, column + 3, channel),
+    )
+
+
+@inline_kernel
+def _transform_input(boards: Floats, tile: Tile, transformed: Floats, index: int) -> None:
+    board, channels = boards[tile.board], transformed.shape[2]
+    for channel in range(0, boards.shape[3], REGISTER):
+        a = _spread_row(board, tile.row - 1, tile.column, channel)
+        b = _spread_row(board, tile.row, tile.column, channel)
+        c = _spread_row(board, tile.row + 1, tile.column, channel)
+        d = _spread_row(board, tile.row + 2, tile.column, channel)
+        e = _spread_row(board, tile.row + 3, tile.column, channel)
+        for column in range(5):
+            points = _spread(a[column], b[column], c[column], d[column], e[column])
+            for row in range(5):
+                offset = ((5 * row + column) * ROWS + index) * channels + channel
+                store(transformed, offset, points[row])
+
+
+@inline_kernel
+def _gather_row(products: Floats, offset: int) -> Triple:
+    stride = ROWS * products.shape[2]
+    return _gather(
+        load(products, offset, REGISTER),
+        load(products, offset + stride, REGISTER),
+        load(products, offset + 2 * stride, REGISTER),
+        load(products, offset + 3 * stride, REGISTER),
+        load(products, offset + 4 * stride, REGISTER),
+    )
+
+
+@inline_kernel
+def _transform_output(
+    products: Floats, index: int, bias: Floats, adds_to_outputs: bool, outputs: Floats, tile: Tile
+) -> None:
+    board, (_, size, _, channels) = outputs[tile.board], outputs.shape
+    stride = 5 * ROWS * products.shape[2]
+    for channel in range(0, channels, REGISTER):
+        first = index * products.shape[2] + channel
+        a = _gather_row(products, first)
+        b = _gather_row(products, first + stride)
+        c = _gather_row(products, first + 2 * stride)
+        d = _gather_row(products, first + 3 * stride)
+        e = _gather_row(products, first + 4 * stride)
+        for column in range(3):
+            squares = _gather(a[column], b[column], c[column], d[column], e[column])
+            for row in range(3):
+                if tile.row + row < size and tile.column + column < size:
+                    offset = ((tile.row + row) * size + tile.column + column) * channels + channel
+                    total = squares[row] + load(bias, channel, REGISTER)
+                    if adds_to_outputs:
+                        total = total + load(board, offset, REGISTER)
+                    store(board, offset, relu(total))

@@ -1,0 +1,38 @@
+"""The base of every group of settings: frozen, validated, and strict about unknown names."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from wallzero.errors import WallzeroError
+
+
+class Options(BaseModel):
+    """Each package declares the settings it reads; training inherits them all as one flat list."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, raising a one-line error that names the setting at fault."""
+        for name in values:
+            if name not in cls.model_fields:
+                close = get_close_matches(name.lower(), cls.model_fields, n=1, cutoff=0.5)
+                advice = f"did you mean {close[0]!r}?" if close else "see `wallzero settings`"
+                raise WallzeroError(f"unknown setting {name!r}; {advice}")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            subject = f"{fault['loc'][0]} = {fault['input']!r}: " if fault["loc"] else ""
+            raise WallzeroError(f"bad setting: {subject}{reason}") from error
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """This group's settings, picked out of a longer list."""
+        return cls.checked({name: values[name] for name in cls.model_fields if name in values})

@@ -1,0 +1,78 @@
+"""The settings of a search, and the rule that the kernels read from them."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from wallzero.arrays import Array
+from wallzero.game.rules import NO_MOVE_CAP
+from wallzero.options import Options
+from wallzero.search.schedule import classic_sweeps, gumbel_sweeps, puct_sweeps
+
+MAX_SIMULATIONS = 100_000
+MAX_CONSIDERED = 128
+
+_SCHEDULES = {"gumbel": gumbel_sweeps, "classic": classic_sweeps, "puct": puct_sweeps}
+
+
+class SearchSettings(Options):
+    search: Literal["gumbel", "classic", "puct"] = "gumbel"
+    """Gumbel search as in mctx, the original trainer's variant of it, or AlphaZero's PUCT."""
+    sims: int = Field(32, ge=1, le=MAX_SIMULATIONS)
+    """Simulations a move."""
+    considered: int = Field(16, ge=1, le=MAX_CONSIDERED)
+    """Root moves that enter sequential halving."""
+    c_visit: float = Field(50, ge=0, le=1e6)
+    """Added to the largest visit count, to weigh Q-values against the prior."""
+    c_scale: float = Field(0.1, ge=0, le=1e6)
+    """Factor on that weight."""
+    c_puct: float = Field(1.5, ge=0, le=1e6)
+    """PUCT's exploration constant."""
+    dirichlet_alpha: float = Field(0.3, gt=0, le=1)
+    """Concentration of PUCT's root noise."""
+    dirichlet_share: float = Field(0.25, ge=0, le=1)
+    """Share of that noise in the root's prior."""
+    precision: Literal["fp16", "fp32"] = "fp16"
+    """Arithmetic of the network on a GPU. A CPU always uses fp32."""
+
+
+class Rule(NamedTuple):
+    """Everything in which the three searches differ."""
+
+    sweeps: Array  # [candidates, sweep]: the size of each sweep, then zeros
+    rescales_values: bool  # Q is measured in units of its spread at the node
+    trusts_policy: bool  # the improved policy's peak is played, not the halving's winner
+    reports_mixed_value: bool  # the root's mixed value is returned, not the policy's expectation
+    uses_puct: bool
+    move_cap: int
+    prior_floor: np.float32
+    c_visit: np.float32
+    c_scale: np.float32
+    c_puct: np.float32
+    dirichlet_alpha: np.float32
+    dirichlet_share: np.float32
+
+
+def rule_of(settings: SearchSettings, move_cap: int = NO_MOVE_CAP) -> Rule:
+    """The rule for games that are drawn at ply `move_cap`, which only our own search sees."""
+    is_ours = settings.search == "gumbel"
+    schedule = _SCHEDULES[settings.search]
+    rows = [[], *(schedule(count, settings.sims) for count in range(1, settings.considered + 1))]
+    sweeps = np.zeros((len(rows), max(map(len, rows)) + 1), np.uint8)
+    for row, sizes in zip(sweeps, rows, strict=True):
+        row[: len(sizes)] = sizes
+    return Rule(
+        sweeps=sweeps,
+        rescales_values=is_ours,
+        trusts_policy=not is_ours,
+        reports_mixed_value=settings.search == "classic",
+        uses_puct=settings.search == "puct",
+        move_cap=move_cap if is_ours else NO_MOVE_CAP,
+        prior_floor=np.float32(1e-30 if is_ours else 1e-12),
+        c_visit=np.float32(settings.c_visit),
+        c_scale=np.float32(settings.c_scale),
+        c_puct=np.float32(settings.c_puct),
+        dirichlet_alpha=np.float32(settings.dirichlet_alpha),
+        dirichlet_share=np.float32(settings.dirichlet_share),
+    )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from wallzero.errors import IllegalMoveError, InvalidMoveError, WallzeroError
-from wallzero.files import write_atomically
+from wallzero.files import require_writable, write_atomically
 from wallzero.game.notation import Move, move_of, parse_move
 from wallzero.game.position import action_of
 from wallzero.game.rules import is_lost, play
@@ -140,6 +140,13 @@ def name_moves(game: Iterable[int], start: State) -> list[str]:
         names.append(str(move_of(state, action)))
         state = play(state, action)
     return names
+
+
+def require_games_target(path: Path) -> None:
+    """Refuse, before any game is played, a file that cannot or should not be written."""
+    if path.suffix.lower() in (".pt", ".pth", ".safetensors", ".onnx"):
+        raise WallzeroError(f"{path} names a network; write games to a text file")
+    require_writable(path)
 
 
 def write_games(path: Path, games: Iterable[Game], start: State) -> None:

@@ -21,11 +21,11 @@ class Architecture(Options):
     """Our inputs and heads, or those of the original trainer."""
     size: int = 9
     """Squares along a side of the board: 3, 5, 7 or 9."""
-    walls: int = Field(10, ge=0, le=MAX_WALLS)
+    walls: int = Field(default=10, ge=0, le=MAX_WALLS)
     """Walls in each player's hand at the start."""
-    blocks: int = Field(3, ge=1, le=40)
+    blocks: int = Field(default=3, ge=1, le=40)
     """Residual blocks."""
-    channels: int = Field(32, ge=4, le=512)
+    channels: int = Field(default=32, ge=4, le=512)
     """Channels of the trunk. Multiples of 32 waste nothing on a CPU."""
 
     @field_validator("size")

@@ -13,6 +13,7 @@ from wallzero.net.archive import Archive, Format, read_archive, write_archive
 
 FORMAT = Format("wallzero checkpoint", 1)
 CLASSIC_SUFFIXES = (".pt", ".pth")
+BEST_FILE = "best.safetensors"
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,13 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
-    """Read one of our checkpoints, or a classic one if the name ends in `.pt`."""
-    if any(suffix.lower() in CLASSIC_SUFFIXES for suffix in path.suffixes) and (
-        path.suffix != ".safetensors"
-    ):
+    """Read one of our checkpoints, or a classic one if the name ends in `.pt`.
+
+    A run folder stands for its best network.
+    """
+    if path.is_dir():
+        path /= BEST_FILE
+    if path.suffix.lower() in CLASSIC_SUFFIXES:
         from wallzero.net.classic import read_classic  # imports PyTorch
 
         checkpoint = read_classic(path)
@@ -58,7 +62,9 @@ def load_checkpoint(path: Path) -> Checkpoint:
 def _from_archive(archive: Archive) -> Checkpoint:
     def group(name: str) -> dict[str, Array]:
         prefix = f"{name}/"
-        return {k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)}
+        return {
+            k.removeprefix(prefix): v for k, v in archive.arrays.items() if k.startswith(prefix)
+        }
 
     settings = archive.fields["settings"]
     return Checkpoint(

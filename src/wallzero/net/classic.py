@@ -4,7 +4,6 @@ import io
 import warnings
 from collections import OrderedDict
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -12,6 +11,7 @@ from wallzero.errors import DamagedFileError, WallzeroError
 from wallzero.files import write_atomically
 from wallzero.net.architecture import Architecture, Network
 from wallzero.net.checkpoint import Checkpoint
+from wallzero.net.classic_settings import CLASSIC_BEHAVIOUR, SETTING_OF_KEY
 from wallzero.net.modules import (
     new_module,
     optimizer_arrays,
@@ -19,58 +19,6 @@ from wallzero.net.modules import (
     to_arrays,
     to_tensors,
 )
-
-SETTING_OF_KEY = {
-    "board_size": "size",
-    "walls_per_player": "walls",
-    "channels": "channels",
-    "res_blocks": "blocks",
-    "mcts_sims": "sims",
-    "c_puct": "c_puct",
-    "dirichlet_alpha": "dirichlet_alpha",
-    "dirichlet_eps": "dirichlet_share",
-    "gumbel_n_considered": "considered",
-    "gumbel_c_visit": "c_visit",
-    "gumbel_c_scale": "c_scale",
-    "mixed_value_lambda": "value_lambda",
-    "reanalyze_fraction": "reanalyze",
-    "games_per_iter": "games",
-    "temp_threshold": "sampled_plies",
-    "max_moves": "max_moves",
-    "iterations": "iterations",
-    "replay_size": "replay_size",
-    "replay_recent_ratio": "recent_share",
-    "batch_size": "batch_size",
-    "train_steps_per_iter": "steps",
-    "lr": "learning_rate",
-    "weight_decay": "weight_decay",
-    "eval_games": "gate_games",
-    "eval_win_rate": "gate_score",
-}
-
-CLASSIC_BEHAVIOUR: dict[str, Any] = {
-    "network": "classic",
-    "search": "classic",
-    "considered": 16,
-    "c_scale": 1.0,
-    "precision": "fp32",
-    "play_sims": 0,
-    "random_plies": 0,
-    "td_lambda": 1.0,
-    "discount": 1.0,
-    "mirror": False,
-    "warmup_steps": 0,
-    "max_gradient_norm": 0.0,
-    "weight_averaging": 0.0,
-    "recent_share": 0.5,
-    "learning_rate": 1e-3,
-    "weight_decay": 1e-4,
-    "gate_games": 20,
-    "gate_openings": False,
-    "gate_resets": True,
-    "minimax_every": 5,
-}
-"""What the original does where its config has no key, or an older config lacks one."""
 
 _REQUIRED_KEYS = ("board_size", "walls_per_player", "channels", "res_blocks", "mcts_sims")
 
@@ -87,6 +35,7 @@ def read_classic(path: Path) -> Checkpoint:
     settings = CLASSIC_BEHAVIOUR | {
         setting: config[key] for key, setting in SETTING_OF_KEY.items() if key in config
     }
+    settings["preset"] = "fast" if config.get("name") == "fast" else "standard"
     if not config.get("use_gumbel", True):
         settings["search"] = "puct"
 

@@ -65,7 +65,9 @@ class CpuNetwork:
         inputs = features.reshape(-1, features.shape[-1])
         count, outputs = len(inputs), self._outputs[layer]
         if count % ROWS:
-            inputs = np.concatenate([inputs, np.zeros((-count % ROWS, inputs.shape[1]), np.float32)])
+            inputs = np.concatenate(
+                [inputs, np.zeros((-count % ROWS, inputs.shape[1]), np.float32)]
+            )
         linear(np.ascontiguousarray(inputs), self._heads[layer], relu, outputs)
         return outputs[:count, : self._widths[layer]].reshape(*features.shape[:-1], -1)
 

@@ -127,7 +127,7 @@ def module_of(network: Network) -> ResidualNetwork:
 
 
 def to_arrays(tensors: dict[str, Tensor]) -> dict[str, Array]:
-    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+    return {name: tensor.detach().cpu().numpy().copy(order="C") for name, tensor in tensors.items()}
 
 
 def to_tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
@@ -136,7 +136,8 @@ def to_tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
 
 def optimizer_arrays(module: nn.Module, state: dict[int, dict[str, Tensor]]) -> dict[str, Array]:
     """An optimizer's state by parameter name, instead of by position."""
-    parameters, tensors = list(module.named_parameters()), {}
+    parameters = list(module.named_parameters())
+    tensors: dict[str, Tensor] = {}
     for index, moments in state.items():
         name, parameter = parameters[index]
         if moments["exp_avg"].shape != parameter.shape:

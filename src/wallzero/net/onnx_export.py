@@ -16,7 +16,7 @@ _IR_VERSION = 8
 
 
 def to_onnx(network: Network) -> bytes:
-    """float32 `planes[batch, size, size, planes]` to `logits[batch, actions]`, `value[batch, 1]`."""
+    """From float32 `planes[n, size, size, planes]` to `logits[n, actions]` and `value[n, 1]`."""
     architecture, builder = network.architecture, _GraphBuilder(fold(network))
     results = forward(builder, architecture.network, "planes")
     widths = {"logits": architecture.actions, "value": 1}
@@ -66,7 +66,9 @@ class _GraphBuilder:
         features = self._node("Relu", self._convolve(channels_first, stem))
         for first, second in zip(layers[::2], layers[1::2], strict=True):
             inner = self._node("Relu", self._convolve(features, first))
-            features = self._node("Relu", self._node("Add", self._convolve(inner, second), features))
+            features = self._node(
+                "Relu", self._node("Add", self._convolve(inner, second), features)
+            )
         squares = self._node("Reshape", features, np.array([0, 0, -1]))
         return self._node("Transpose", squares, perm=[0, 2, 1])
 

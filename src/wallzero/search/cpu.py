@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wallzero.arrays import Array, Floats, Integers
+from wallzero.arrays import Array
 from wallzero.jit import kernel
+from wallzero.net.cache import CachedEvaluator
 from wallzero.search.forest import (
     MAX_LANES,
     NODE,
@@ -36,13 +37,17 @@ class CpuLauncher:
 class CpuSearcher:
     """Searches many positions at once, sending a whole sweep of each to `evaluate` in one call."""
 
-    def __init__(self, evaluate: Callable[[Integers], Floats], rule: Rule, lanes: int = MAX_LANES):
+    def __init__(self, evaluate: CachedEvaluator, rule: Rule, lanes: int = MAX_LANES) -> None:
         self._evaluate, self._rule = evaluate, rule
         self._lanes = max(1, min(lanes, int(rule.sweeps.max())))
         self._steps = steps_needed(rule, self._lanes)
         nodes = nodes_per_tree(rule)
         self.capacity = max(1, min(MAX_TREES, FOREST_BYTES // (nodes * NODE.itemsize)))
         self._forest = new_forest(self.capacity, nodes, self._lanes)
+
+    @property
+    def evaluations(self) -> int:
+        return self._evaluate.evaluations
 
     def search(self, requests: Array) -> Array:
         """A RESULT for each REQUEST."""

@@ -95,7 +95,9 @@ def select_edge(nodes: Array, node: Record, rule: Rule) -> int:
     """The edge to follow. The lowest wins a tie."""
     summary = summarise(nodes, node, rule)
     if rule.uses_puct:
-        return _highest_upper_bound(nodes, node, rule.c_puct * np.sqrt(np.float32(summary.visits + 1)))
+        return _highest_upper_bound(
+            nodes, node, rule.c_puct * np.sqrt(np.float32(summary.visits + 1))
+        )
     return _most_owed_visits(nodes, node, summary)
 
 

@@ -19,19 +19,19 @@ _SCHEDULES = {"gumbel": gumbel_sweeps, "classic": classic_sweeps, "puct": puct_s
 class SearchSettings(Options):
     search: Literal["gumbel", "classic", "puct"] = "gumbel"
     """Gumbel search as in mctx, the original trainer's variant of it, or AlphaZero's PUCT."""
-    sims: int = Field(32, ge=1, le=MAX_SIMULATIONS)
+    sims: int = Field(default=32, ge=1, le=MAX_SIMULATIONS)
     """Simulations a move."""
-    considered: int = Field(16, ge=1, le=MAX_CONSIDERED)
+    considered: int = Field(default=16, ge=1, le=MAX_CONSIDERED)
     """Root moves that enter sequential halving."""
-    c_visit: float = Field(50, ge=0, le=1e6)
+    c_visit: float = Field(default=50, ge=0, le=1e6)
     """Added to the largest visit count, to weigh Q-values against the prior."""
-    c_scale: float = Field(0.1, ge=0, le=1e6)
+    c_scale: float = Field(default=0.1, ge=0, le=1e6)
     """Factor on that weight."""
-    c_puct: float = Field(1.5, ge=0, le=1e6)
+    c_puct: float = Field(default=1.5, ge=0, le=1e6)
     """PUCT's exploration constant."""
-    dirichlet_alpha: float = Field(0.3, gt=0, le=1)
+    dirichlet_alpha: float = Field(default=0.3, gt=0, le=1)
     """Concentration of PUCT's root noise."""
-    dirichlet_share: float = Field(0.25, ge=0, le=1)
+    dirichlet_share: float = Field(default=0.25, ge=0, le=1)
     """Share of that noise in the root's prior."""
     precision: Literal["fp16", "fp32"] = "fp16"
     """Arithmetic of the network on a GPU. A CPU always uses fp32."""

@@ -52,7 +52,9 @@ def search(
     launcher.launch(conclude, forest, rule)
 
 
-def drive(searching: Generator[Integers, Floats, None], evaluate: Callable[[Integers], Floats]) -> None:
+def drive(
+    searching: Generator[Integers, Floats, None], evaluate: Callable[[Integers], Floats]
+) -> None:
     """Run a search to its end."""
     leaves = next(searching)
     while True:

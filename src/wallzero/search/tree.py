@@ -43,7 +43,8 @@ def open_node(node: Record, rule: Rule) -> None:
 @kernel
 def walk_to_leaf(nodes: Array, root_edge: int, free_node: int, rule: Rule) -> int:
     """Follow `root_edge`, then the rule's choices, to a new node or a terminal one."""
-    index, edge = ROOT, root_edge
+    index: int = ROOT
+    edge = root_edge
     while nodes[index].child[edge] != NO_NODE:
         index = nodes[index].child[edge]
         node = nodes[index]

@@ -1,0 +1,88 @@
+"""Getting a searcher for a network on a device."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+
+from wallzero.arrays import Array
+from wallzero.errors import WallzeroError
+from wallzero.game.rules import NO_MOVE_CAP
+from wallzero.net.architecture import Network
+from wallzero.net.cache import DEFAULT_MEGABYTES, CachedEvaluator
+from wallzero.net.cpu import CpuNetwork
+from wallzero.net.devices import CPU, is_cuda
+from wallzero.search.cpu import CpuSearcher
+from wallzero.search.settings import SearchSettings, rule_of
+
+if TYPE_CHECKING:
+    from wallzero.search.cuda import CudaSearcher
+
+AnySettings = TypeVar("AnySettings", bound=SearchSettings, covariant=True)
+
+INSTALL_CUDA_EXTRA = "install the `cuda` extra (pip install '.[cuda]' in the checkout)"
+
+# Recording a searcher's graphs takes seconds, so searchers are kept and given new weights.
+_idle_cuda_searchers: dict[Hashable, list["CudaSearcher"]] = defaultdict(list)
+
+
+class Searcher(Protocol):
+    capacity: int
+    """Positions searched together."""
+
+    @property
+    def evaluations(self) -> int:
+        """Positions sent to the network so far."""
+
+    def search(self, requests: Array) -> Array:
+        """A `forest.RESULT` for each `forest.REQUEST`."""
+
+
+def has_cuda_extra() -> bool:
+    return find_spec("numba_cuda") is not None
+
+
+def can_search_on(device: str) -> bool:
+    return device == CPU or (is_cuda(device) and has_cuda_extra())
+
+
+def require_search_on(device: str) -> None:
+    if not can_search_on(device):
+        remedy = INSTALL_CUDA_EXTRA if is_cuda(device) else "only learning runs there; use cpu"
+        raise WallzeroError(f"cannot search on {device}: {remedy}")
+
+
+@dataclass(frozen=True)
+class Engine(Generic[AnySettings]):
+    """A network and how to search with it."""
+
+    network: Network
+    settings: AnySettings
+    cache_megabytes: float = DEFAULT_MEGABYTES
+
+    @contextmanager
+    def searcher(
+        self, device: str = CPU, trees: int = 1, move_cap: int = NO_MOVE_CAP
+    ) -> Iterator[Searcher]:
+        """A searcher for about `trees` positions a call. Its cache lasts as long as the block."""
+        rule, architecture = rule_of(self.settings, move_cap), self.network.architecture
+        if device == CPU:
+            network = CpuNetwork(self.network)
+            yield CpuSearcher(
+                CachedEvaluator(network, architecture.actions, self.cache_megabytes), rule
+            )
+            return
+
+        from wallzero.search.cuda import CudaSearcher
+
+        idle = _idle_cuda_searchers[architecture, self.settings, device, trees, move_cap]
+        if not idle:
+            idle.append(CudaSearcher(self.network, rule, device, self.settings.precision, trees))
+        searcher = idle.pop()
+        searcher.load(self.network)
+        try:
+            yield searcher
+        finally:
+            idle.append(searcher)

@@ -1,0 +1,71 @@
+"""The reference behind the fast search's interface, so that one self-play loop drives both."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wallzero.arrays import Array, Floats
+from wallzero.game.rules import flipped
+from wallzero.game.state import SLOT_STRIDE, SQUARE_STRIDE, State, unpack
+from wallzero.reference.rules import Board
+from wallzero.reference.search import Analysis, Asking, search
+from wallzero.search.forest import RESULT
+from wallzero.search.noise import root_noise
+from wallzero.search.settings import Rule
+
+
+def board_of(state: State, move_cap: int | None = None) -> Board:
+    seen = flipped(state) if state.ply % 2 else state
+    walls = frozenset(
+        (orientation, *divmod(slot, SLOT_STRIDE))
+        for orientation, slots in (("h", seen.horizontal), ("v", seen.vertical))
+        for slot in range(SLOT_STRIDE**2)
+        if slots >> slot & 1
+    )
+    pawns = divmod(seen.pawn, SQUARE_STRIDE), divmod(seen.rival, SQUARE_STRIDE)
+    board = Board(state.size, pawns, (seen.walls, seen.rival_walls), walls, state.ply)
+    return replace(board, move_cap=move_cap)
+
+
+class ReferenceSearcher:
+    """`evaluate` is given one leaf from each unfinished search, as `position_of` makes them."""
+
+    capacity = 256
+
+    def __init__(
+        self,
+        evaluate: Callable[[list[Any]], Floats],
+        rule: Rule,
+        position_of: Callable[[State, int], Any] = board_of,
+    ) -> None:
+        self._evaluate, self._rule, self._position_of = evaluate, rule, position_of
+        self.evaluations = 0
+
+    def search(self, requests: Array) -> Array:
+        results = np.zeros(len(requests), RESULT)
+        searches = {index: self._start(request) for index, request in enumerate(requests)}
+        leaves = {index: next(searching) for index, searching in searches.items()}
+        while leaves:
+            evaluations = self._evaluate(list(leaves.values()))
+            self.evaluations += len(leaves)
+            for index, evaluation in zip(list(leaves), evaluations, strict=True):
+                try:
+                    leaves[index] = searches[index].send(evaluation)
+                except StopIteration as finished:
+                    del leaves[index]
+                    _store(finished.value, results[index])
+        return results
+
+    def _start(self, request: Any) -> Asking[Any, Analysis]:
+        position = self._position_of(unpack(request["state"]), self._rule.move_cap)
+        noise_of = partial(root_noise, int(request["key"]), rule=self._rule)
+        return search(position, self._rule, lambda action: float(noise_of(action)))
+
+
+def _store(analysis: Analysis, result: Any) -> None:
+    result["action"], result["value"] = analysis.action, analysis.value
+    result["visits"][analysis.actions] = analysis.visits
+    result["policy"][analysis.actions] = analysis.policy

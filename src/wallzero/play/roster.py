@@ -1,0 +1,91 @@
+"""From the text that names a PLAYER to the player, and the board that players share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from wallzero.errors import WallzeroError
+from wallzero.net.architecture import Architecture
+from wallzero.net.cache import DEFAULT_MEGABYTES
+from wallzero.net.checkpoint import Checkpoint, load_checkpoint
+from wallzero.play.minimax import MAX_DEPTH
+from wallzero.play.players import MinimaxPlayer, NetworkPlayer, Player, RandomPlayer
+from wallzero.play.settings import DEFAULT_MOVE_CAP, GameSettings
+from wallzero.search.searcher import Engine
+
+KINDS = "a checkpoint, a run folder, random or minimax:DEPTH"
+
+
+class Strength(NamedTuple):
+    """How a network is to search. None leaves a choice to its checkpoint."""
+
+    sims: int | None = None
+    precision: str | None = None
+    cache_megabytes: float = DEFAULT_MEGABYTES
+    as_in_training: bool = False  # default to the simulations of self-play, not of duels
+
+
+class Board(NamedTuple):
+    size: int
+    walls: int
+
+    def __str__(self) -> str:
+        return f"{self.size}x{self.size} with {self.walls} walls"
+
+
+def load_player(name: str, strength: Strength | None = None) -> Player:
+    if name == "random":
+        return RandomPlayer()
+    kind, _, argument = name.partition(":")
+    if kind == "minimax":
+        if argument not in map(str, range(1, MAX_DEPTH + 1)):
+            raise WallzeroError(f"{name!r} needs a depth from 1 to {MAX_DEPTH}, as in minimax:2")
+        return MinimaxPlayer(int(argument))
+    return network_player(name, find_checkpoint(name), strength or Strength())
+
+
+def load_network_player(name: str, strength: Strength | None = None) -> NetworkPlayer:
+    return network_player(name, find_checkpoint(name), strength or Strength())
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    if name == "random" or name.startswith("minimax:"):
+        raise WallzeroError(f"{name} has no network: give a checkpoint or a run folder")
+    path = Path(name).expanduser()
+    if not name or not path.exists():
+        raise WallzeroError(f"no such file or folder: {name!r}; a player is {KINDS}")
+    return load_checkpoint(path)
+
+
+def network_player(name: str, checkpoint: Checkpoint, strength: Strength) -> NetworkPlayer:
+    stored = GameSettings.among(checkpoint.settings)
+    usual_sims = stored.sims if strength.as_in_training else stored.play_sims or stored.sims
+    chosen = {
+        "sims": usual_sims if strength.sims is None else strength.sims,
+        "precision": strength.precision or stored.precision,
+    }
+    settings = GameSettings.checked(dict(stored) | chosen)
+    return NetworkPlayer(name, Engine(checkpoint.network, settings, strength.cache_megabytes))
+
+
+def shared_board(players: Sequence[Player], size: int | None, walls: int | None) -> Board:
+    """The board of the networks among `players`; `size` and `walls` must agree with it if given."""
+    boards = {
+        player.name: Board(player.architecture.size, player.architecture.walls)
+        for player in players
+        if isinstance(player, NetworkPlayer)
+    }
+    usual = next(iter(boards.values()), Board(Architecture().size, Architecture().walls))
+    asked = Board(usual.size if size is None else size, usual.walls if walls is None else walls)
+    for name, board in boards.items():
+        if board != asked:
+            other = f"{next(iter(boards))} plays" if asked == usual else "the options ask for"
+            raise WallzeroError(f"different boards: {name} plays {board}, but {other} {asked}")
+    return asked
+
+
+def shared_move_cap(players: Sequence[Player], asked: int | None) -> int:
+    if asked is not None:
+        return GameSettings.checked({"max_moves": asked}).max_moves
+    caps = [player.settings.max_moves for player in players if isinstance(player, NetworkPlayer)]
+    return max(caps, default=DEFAULT_MOVE_CAP)

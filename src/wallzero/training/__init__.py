@@ -1,0 +1,1 @@
+"""Settings and presets, replay, learner, gate, the loop and the run folder."""

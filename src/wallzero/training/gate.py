@@ -1,0 +1,35 @@
+"""The matches within training: a new network against the best, and the best against minimax."""
+
+from wallzero.net.architecture import Network
+from wallzero.play.match import Match, play_match
+from wallzero.play.openings import random_openings
+from wallzero.play.players import NetworkPlayer, Player
+from wallzero.play.rating import Tally
+from wallzero.play.workers import Report, Workers
+from wallzero.search.searcher import Engine
+from wallzero.training.settings import Settings
+
+
+def contender(network: Network, settings: Settings) -> NetworkPlayer:
+    engine = Engine(network, settings, settings.cache_megabytes)
+    return NetworkPlayer("network", engine, is_noisy=not settings.gate_openings)
+
+
+def training_match(
+    players: tuple[Player, Player], games: int, settings: Settings, key: int
+) -> Match:
+    start, cap = settings.start, settings.max_moves
+    openings = (
+        random_openings(start, (games + 1) // 2, key, cap) if settings.gate_openings else [()]
+    )
+    return Match(players, start, openings, range(games), cap, key)
+
+
+def tally_of(match: Match, workers: Workers, report: Report) -> Tally:
+    return Tally.of(play_match(match, workers, report))
+
+
+def passes(tally: Tally, gate_score: float) -> bool:
+    """Draws do not count, so a gate of nothing but draws is failed."""
+    decided = tally.wins + tally.losses
+    return decided > 0 and tally.wins / decided >= gate_score

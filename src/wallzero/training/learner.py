@@ -1,0 +1,119 @@
+"""Gradient steps on batches from the replay."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from wallzero.errors import WallzeroError
+from wallzero.net.architecture import Network
+from wallzero.net.checkpoint import Checkpoint
+from wallzero.net.devices import is_cuda
+from wallzero.net.modules import (
+    Prediction,
+    new_module,
+    optimizer_arrays,
+    optimizer_state,
+    to_arrays,
+    to_tensors,
+)
+from wallzero.play.workers import Advance, Report, report_nothing
+from wallzero.training.replay import Batch, Replay
+from wallzero.training.settings import Settings
+
+_ILLEGAL_LOGIT = -1e4
+
+
+class Losses(NamedTuple):
+    policy_loss: float
+    value_loss: float
+
+
+def losses_of(prediction: Prediction, batch: Batch) -> Tensor:
+    """The mean policy loss and value loss."""
+    logits = prediction.logits.float()
+    if prediction.outcome_logits is None:
+        # As the original does it: illegal moves stay in the softmax, and the value is one number.
+        win, _, loss = batch.outcome.unbind(1)
+        value_loss = functional.mse_loss(prediction.value.float(), win - loss)
+    else:
+        logits = logits.masked_fill(~batch.is_legal, _ILLEGAL_LOGIT)
+        value_loss = functional.cross_entropy(prediction.outcome_logits.float(), batch.outcome)
+    return torch.stack([functional.cross_entropy(logits, batch.policy.float()), value_loss])
+
+
+class Learner:
+    """A network, its optimizer and the running average of its weights, taken from a checkpoint."""
+
+    def __init__(self, settings: Settings, checkpoint: Checkpoint, device: str) -> None:
+        self._settings, self._device, self._origin = settings, torch.device(device), checkpoint
+        self._module = new_module(settings.architecture)
+        self._module.load_state_dict(
+            to_tensors(checkpoint.unaveraged or checkpoint.network.weights)
+        )
+        self._module.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._optimizer = torch.optim.AdamW(
+            self._module.parameters(), weight_decay=settings.weight_decay, foreach=True
+        )
+        state = optimizer_state(self._module, checkpoint.optimizer)
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        self._steps_taken = int(state[0]["step"]) if state else 0
+
+        self._weights = self._module.state_dict()
+        self._average = {
+            name: torch.empty_like(self._weights[name]).copy_(tensor)
+            for name, tensor in to_tensors(checkpoint.network.weights).items()
+            if settings.weight_averaging and tensor.is_floating_point()
+        }
+        self._uses_bf16 = (
+            is_cuda(device)
+            and settings.precision != "fp32"
+            and torch.cuda.get_device_capability(device) >= (8, 0)
+        )
+
+    def learn(
+        self, replay: Replay, steps: int, key: int, report: Report = report_nothing
+    ) -> Losses:
+        random, totals = np.random.default_rng(key), torch.zeros(2, device=self._device)
+        allow_tf32 = self._settings.precision != "fp32"
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=allow_tf32):
+            for _ in range(steps):
+                totals += self._step(replay.batch(replay.draw_rows(random)))
+                report(Advance(finished=1, positions=self._settings.batch_size))
+        if not totals.isfinite().all():
+            raise WallzeroError(
+                "the loss is no longer finite, so this iteration was not saved; "
+                "continue with a lower learning_rate"
+            )
+        return Losses(*(totals / steps).tolist())
+
+    def _step(self, batch: Batch) -> Tensor:
+        settings = self._settings
+        self._steps_taken += 1
+        warmth = min(1, self._steps_taken / max(1, settings.warmup_steps))
+        self._optimizer.param_groups[0]["lr"] = settings.learning_rate * warmth
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._uses_bf16):
+            losses = losses_of(self._module(batch.planes), batch)
+        self._optimizer.zero_grad()
+        losses.sum().backward()
+        if settings.max_gradient_norm:
+            torch.nn.utils.clip_grad_norm_(self._module.parameters(), settings.max_gradient_norm)
+        self._optimizer.step()
+        if self._average:
+            # Early on the average forgets faster, or it would be held back by the random start.
+            decay = min(settings.weight_averaging, self._steps_taken / (self._steps_taken + 9))
+            weights = [self._weights[name] for name in self._average]
+            get_ema_multi_avg_fn(decay)(list(self._average.values()), weights, None)
+        return losses.detach()
+
+    def checkpoint(self) -> Checkpoint:
+        return replace(
+            self._origin,
+            network=Network(self._settings.architecture, to_arrays(self._weights | self._average)),
+            optimizer=optimizer_arrays(self._module, self._optimizer.state_dict()["state"]),
+            unaveraged=to_arrays(self._weights) if self._average else {},
+        )

@@ -1,0 +1,90 @@
+"""The training loop: iterations, each committed to the run folder, until a limit is reached."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wallzero.net.devices import describe_device, resolve_device
+from wallzero.play.warm_up import warm_up
+from wallzero.play.workers import local_workers
+from wallzero.training.gate import contender
+from wallzero.training.iteration import Iteration
+from wallzero.training.observer import Observer
+from wallzero.training.opening import Recipe, begin_run, continue_run
+from wallzero.training.placement import Hardware, choose_devices, describe_workers, forced_devices
+from wallzero.training.replay import Replay
+from wallzero.training.run_folder import RunFolder, RunState
+from wallzero.training.settings import Settings
+from wallzero.training.teaching import open_teaching
+
+
+class Limits(NamedTuple):
+    """With neither, the run's own `iterations` setting is the limit."""
+
+    iterations: int | None = None  # the total to reach
+    deadline: float | None = None  # by `time.time()`
+
+
+def train(
+    path: Path, recipe: Recipe, limits: Limits, hardware: Hardware, observer: Observer
+) -> RunState:
+    device, devices = resolve_device(hardware.device), forced_devices(hardware)
+    folder = RunFolder(path)
+    with folder.locked():
+        is_new = not folder.has_begun
+        if is_new:
+            settings, state = begin_run(folder, recipe, device, observer)
+        else:
+            settings, state = continue_run(folder, recipe, observer)
+        folder.write_settings(settings)
+        if is_new:
+            state = folder.commit(state)
+        last = _last_iteration(limits, settings)
+        if state.latest.iteration >= last:
+            observer.note(f"Nothing to do: ask for more than {last:g} with --iterations")
+            return state
+
+        engine = contender(state.best.network, settings).engine
+        with observer.stage("Preparing kernels", None):
+            warm_up(engine)
+            devices = devices or choose_devices(hardware, device, engine, settings.games, observer)
+        observer.note(
+            f"Preset {settings.preset}: {settings.size}x{settings.size}, {settings.walls} walls, "
+            f"{settings.blocks}x{settings.channels} network. "
+            f"Learning on {describe_device(device)}, self-play on {describe_workers(devices)}"
+        )
+        lessons = state.latest.notes.get("teaching")
+        teaching = open_teaching(lessons, path, settings) if lessons else None
+        with local_workers(devices) as workers:
+            replay = Replay(settings, device, state.shards)
+            while state.latest.iteration < last:
+                began = time.time()
+                iteration = Iteration(settings, state, workers, observer)
+                following = iteration.run(replay, device, teaching)
+                seconds = time.time() - began
+                metrics = iteration.metrics | _bookkeeping(settings, state, seconds)
+                state = folder.commit(following, metrics)
+                observer.iteration(metrics)
+                if limits.deadline is not None and time.time() + seconds > limits.deadline:
+                    break  # Another like this one would overrun.
+    return state
+
+
+def _last_iteration(limits: Limits, settings: Settings) -> float:
+    if limits.iterations is not None:
+        return limits.iterations
+    return settings.iterations if limits.deadline is None else math.inf
+
+
+def _bookkeeping(settings: Settings, before: RunState, seconds: float) -> dict[str, Any]:
+    """Running totals, and the settings that differ from the last iteration's."""
+    previous = before.latest.notes["run"]["metrics"] or {}
+    totals = {
+        "seconds": round(seconds, 3),
+        "total_seconds": round(previous.get("total_seconds", 0) + seconds, 3),
+    }
+    changed = {
+        name: value for name, value in settings if before.latest.settings.get(name, value) != value
+    }
+    return totals | ({"changed": changed} if changed else {})

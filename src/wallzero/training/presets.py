@@ -1,0 +1,102 @@
+"""Presets, and the order in which sources of settings override each other."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from wallzero.errors import WallzeroError
+from wallzero.net.classic_settings import CLASSIC_BEHAVIOUR
+from wallzero.training.settings import FIXED, Settings
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "quick": {
+        "size": 5,
+        "walls": 3,
+        "max_moves": 60,
+        "random_plies": 4,
+        "games": 512,
+        "iterations": 50,
+    },
+    "cpu": {},  # the defaults
+    "gpu": {
+        "blocks": 6,
+        "channels": 64,
+        "max_moves": 160,
+        "games": 8192,
+        "replay_size": 2_000_000,
+        "samples_per_position": 1.5,
+        "batch_size": 2048,
+        "learning_rate": 2e-3,
+        "warmup_steps": 100,
+        "weight_averaging": 0.99,
+    },
+    "standard": CLASSIC_BEHAVIOUR
+    | {
+        "blocks": 5,
+        "channels": 64,
+        "sims": 120,
+        "games": 30,
+        "sampled_plies": 12,
+        "steps": 400,
+        "iterations": 100,
+    },
+    "fast": CLASSIC_BEHAVIOUR
+    | {
+        "size": 5,
+        "walls": 3,
+        "sims": 60,
+        "games": 30,
+        "sampled_plies": 8,
+        "max_moves": 80,
+        "replay_size": 20_000,
+        "steps": 1000,
+        "batch_size": 128,
+        "iterations": 60,
+    },
+}
+
+
+def preset_settings(name: str) -> dict[str, Any]:
+    """Every setting of a preset, except the seed."""
+    if name not in PRESETS:
+        raise WallzeroError(f"unknown preset {name!r}: choose from {', '.join(PRESETS)}")
+    return Settings.checked(PRESETS[name] | {"preset": name}).model_dump(exclude={"seed"})
+
+
+def resolve_settings(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    """`base`, under the preset that `overrides` names if that is another one, under `overrides`."""
+    preset = str(overrides.get("preset", base.get("preset", "cpu")))
+    chosen = {} if preset == base.get("preset") else preset_settings(preset)
+    return Settings.checked({**base, **chosen, **overrides})
+
+
+def require_unchanged(before: Mapping[str, Any], after: Settings, holder: object) -> None:
+    for name in FIXED:
+        if name in before and before[name] != getattr(after, name):
+            raise WallzeroError(
+                f"{name} cannot change from {before[name]} to {getattr(after, name)}: "
+                f"{holder} was trained with it; start a new run with another --run"
+            )
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise WallzeroError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise WallzeroError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise WallzeroError(f"{path} is not valid TOML: {error}") from error
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """`KEY=VALUE` texts as a mapping. Validation converts the values."""
+    values = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise WallzeroError(f"--set takes KEY=VALUE, not {assignment!r}")
+        values[name.strip().replace("-", "_")] = value.strip().strip("\"'")
+    return values

@@ -1,0 +1,67 @@
+"""Turning played moves into positions with training targets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wallzero.arrays import Array, Floats, Integers
+from wallzero.jit import kernel
+from wallzero.play.selfplay import Plies
+
+
+class Samples(NamedTuple):
+    """A row for each position. Values are for the mover."""
+
+    state: Integers  # [positions, 3]
+    policy: Array  # float16 [positions, actions]
+    search_value: Floats
+    game_return: Floats  # the TD(lambda) return
+    is_drawn: Array  # the game reached the move cap
+
+    def rows(self, selection: slice | Integers) -> "Samples":
+        return Samples._make(column[selection] for column in self)
+
+    def outcome_targets(self, value_lambda: float) -> Floats:
+        """Chances of a win, a draw and a loss, `[positions, 3]`, whose balance is the value target.
+
+        A search values a position by one number, so what that leaves open counts as a draw only
+        in a game that was drawn.
+        """
+        value = value_lambda * self.game_return + (1 - value_lambda) * self.search_value
+        draw = self.is_drawn * (1 - np.abs(value))
+        chances = [(1 - draw + value) / 2, draw, (1 - draw - value) / 2]
+        return np.stack(chances, axis=1, dtype=np.float32)
+
+
+def samples_of(plies: Plies, td_lambda: float, discount: float) -> Samples:
+    ends = plies.ends()
+    is_last = np.zeros(len(plies.game), bool)
+    is_last[ends - 1] = True
+    returns = np.empty(len(plies.game), np.float32)
+    _write_returns(
+        _Moves(is_last, plies.is_winning, plies.is_random, plies.value),
+        td_lambda,
+        discount,
+        returns,
+    )
+    is_drawn = np.repeat(~plies.is_winning[ends - 1], np.diff(ends, prepend=0))
+    return Samples(plies.state, plies.policy, plies.value, returns, is_drawn)
+
+
+class _Moves(NamedTuple):
+    is_last: Array
+    is_winning: Array
+    is_random: Array
+    value: Floats
+
+
+@kernel
+def _write_returns(moves: _Moves, td_lambda: float, discount: float, returns: Floats) -> None:
+    for row in range(len(returns) - 1, -1, -1):
+        if moves.is_random[row]:
+            returns[row] = moves.value[row]  # What follows says nothing of this position.
+        elif moves.is_last[row]:
+            returns[row] = moves.is_winning[row]
+        else:
+            following = td_lambda * returns[row + 1] + (1 - td_lambda) * moves.value[row + 1]
+            returns[row] = -discount * following

@@ -1,0 +1,75 @@
+"""Every setting of a training run, as one flat list."""
+
+from pydantic import Field
+
+from wallzero.chance import MAX_SEED
+from wallzero.net.architecture import Architecture
+from wallzero.net.cache import DEFAULT_MEGABYTES
+from wallzero.play.settings import MAX_GAMES, GameSettings
+
+FIXED = (*Architecture.model_fields, "seed")
+"""The settings that cannot change once a run has begun."""
+
+
+class Settings(GameSettings, Architecture):
+    preset: str = "cpu"
+    """The preset that the run began from."""
+    seed: int = Field(default=0, ge=0, le=MAX_SEED)
+    """Decides the first weights, every game and every batch."""
+    iterations: int = Field(default=20_000, ge=1)
+    """Where to stop if neither `--iterations` nor `--minutes` is given."""
+    games: int = Field(default=128, ge=1, le=MAX_GAMES)
+    """Self-play games an iteration."""
+    cache_megabytes: float = Field(default=DEFAULT_MEGABYTES, ge=0, le=2**20)
+    """Size of the evaluation cache, for each network in each CPU worker; 0 turns it off."""
+    teacher_iterations: int = Field(default=10, ge=1)
+    """Iterations whose games `--teacher` plays, before self-play takes over."""
+
+    replay_size: int = Field(default=60_000, ge=1)
+    """The newest positions that are kept to learn from."""
+    recent_share: float = Field(default=0, ge=0, le=1)
+    """Share of each batch that is drawn from the newest iteration alone."""
+    reanalyze: float = Field(default=0, ge=0, le=1)
+    """Share of the replay that the best network searches again each iteration."""
+    td_lambda: float = Field(default=0.9, ge=0, le=1)
+    """The TD(lambda) mix of later search values in a position's return; 1 is the bare result."""
+    discount: float = Field(default=0.995, gt=0, le=1)
+    """Shrinks the return with each ply, so that a quick win is worth more than a slow one."""
+    value_lambda: float = Field(default=1, ge=0, le=1)
+    """Share of the return in the value target; the rest is the position's own search value."""
+    mirror: bool = True
+    """Show half of each batch mirrored left to right."""
+
+    steps: int = Field(default=0, ge=0, le=1_000_000)
+    """Learning steps an iteration; 0 means as many as `samples_per_position` asks for."""
+    samples_per_position: float = Field(default=2, gt=0, le=1000)
+    """Samples learnt from for each new position."""
+    batch_size: int = Field(default=256, ge=2, le=2**20)
+    """Samples a step."""
+    learning_rate: float = Field(default=3e-3, gt=0)
+    """AdamW's step size."""
+    warmup_steps: int = Field(default=30, ge=0)
+    """Steps over which the learning rate rises from zero."""
+    weight_decay: float = Field(default=0.01, ge=0)
+    """AdamW's decoupled weight decay."""
+    max_gradient_norm: float = Field(default=2, ge=0)
+    """Longer gradients are scaled down to this; 0 leaves them alone."""
+    weight_averaging: float = Field(default=0.97, ge=0, lt=1)
+    """Decay, each step, of the average of the weights that plays and is saved; 0 is none."""
+
+    gate_games: int = Field(default=0, ge=0, le=MAX_GAMES)
+    """Games that a new network plays against the best; with 0 it is always promoted."""
+    gate_score: float = Field(default=0.55, ge=0, le=1)
+    """Share of the decided games that it must win."""
+    gate_openings: bool = True
+    """Vary the gate's games by random openings, rather than by noise in the search."""
+    gate_resets: bool = False
+    """Go back to the best network, optimizer included, when the gate is failed."""
+    minimax_every: int = Field(default=0, ge=0)
+    """Iterations between matches of the best network against `minimax:2`; 0 means never."""
+    minimax_games: int = Field(default=20, ge=1, le=MAX_GAMES)
+    """Games in such a match."""
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture.among(dict(self))

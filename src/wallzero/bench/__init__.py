@@ -1,0 +1,1 @@
+"""Measurements: the ladder of speed-ups, and the proof that they change no result."""

@@ -1,0 +1,50 @@
+"""The `wallzero` command.
+
+Command modules import numba and PyTorch inside their functions, so that `--help` answers at once.
+"""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from wallzero.errors import WallzeroError
+from wallzero.ui import match_commands, network_commands, rules_commands, train_command
+
+USAGE_ERROR = 2
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    train_command.train,
+    train_command.settings,
+    match_commands.duel,
+    match_commands.selfplay,
+    network_commands.analyse,
+    network_commands.export,
+    rules_commands.perft,
+    rules_commands.convert,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def wallzero(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """An AlphaZero trainer and engine for Quoridor.
+
+    A PLAYER is a checkpoint (ours or a classic .pt), a run folder, random or minimax:DEPTH.
+    """
+    if context.invoked_subcommand is None:
+        print(f"wallzero {version('wallzero')}" if show_version else context.get_help())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        sys.exit(app(arguments, prog_name="wallzero", standalone_mode=False))
+    except (WallzeroError, typer.TyperException) as error:
+        message = error.format_message() if hasattr(error, "format_message") else str(error)
+        print("wallzero:", " ".join(message.splitlines()), file=sys.stderr)
+        sys.exit(USAGE_ERROR)

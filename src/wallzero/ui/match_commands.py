@@ -1,0 +1,117 @@
+"""Commands that play games."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wallzero.ui.options import (
+    Device,
+    Games,
+    Json,
+    MaxMoves,
+    PlayerName,
+    Precision,
+    Seed,
+    Sims,
+    Size,
+    Walls,
+    Workers,
+    show,
+)
+
+
+def duel(
+    first: Annotated[str, Argument(metavar="A", help="A PLAYER; the results are for this one.")],
+    second: Annotated[str, Argument(metavar="B", help="A PLAYER.")],
+    games: Games = 100,
+    sims: Sims = None,
+    sims_b: Annotated[int | None, Option(help="Simulations for B [default: --sims].")] = None,
+    openings: Annotated[Path | None, Option(help="A games file [default: random ones].")] = None,
+    seed: Seed = 0,
+    out: Annotated[Path | None, Option(help="Write the games to this file.")] = None,
+    max_moves: MaxMoves = None,
+    size: Size = None,
+    walls: Walls = None,
+    device: Device = "cpu",
+    precision: Precision = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Play A against B, each opening from both sides, and say which is stronger."""
+    from wallzero.game.records import require_games_target, write_games
+    from wallzero.play.duel import Terms, arrange, playing_devices
+    from wallzero.play.match import play_match
+    from wallzero.play.rating import standing_of
+    from wallzero.play.roster import Strength, load_player
+    from wallzero.play.warm_up import warm_up_players
+    from wallzero.play.workers import local_workers
+    from wallzero.ui.duel_report import duel_result, duel_text
+    from wallzero.ui.progress import Display
+
+    match = arrange(
+        load_player(first, Strength(sims, precision)),
+        load_player(second, Strength(sims if sims_b is None else sims_b, precision)),
+        Terms(games, seed, openings, max_moves, size, walls),
+    )
+    devices = playing_devices(device, workers, games)
+    if out:
+        require_games_target(out)
+    with Display().stage("Duel", games) as report:
+        warm_up_players(match.players)
+        with local_workers(devices) as pool:
+            outcomes = play_match(match, pool, report)
+    standing = standing_of(outcomes)
+    show(duel_result(standing, outcomes), duel_text(first, second, standing, outcomes), as_json)
+    if out:
+        write_games(out, [outcome.moves for outcome in outcomes], match.start)
+
+
+def selfplay(
+    player: PlayerName,
+    games: Games,
+    out: Annotated[Path, Option(help="The games file to write.")],
+    sims: Sims = None,
+    max_moves: MaxMoves = None,
+    seed: Seed = 0,
+    size: Size = None,
+    walls: Walls = None,
+    device: Device = "auto",
+    precision: Precision = None,
+    workers: Workers = None,
+    cache: Annotated[bool, Option(help="Keep the network's evaluations, on a CPU.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Play games as training does, and write them one a line."""
+    from wallzero.game.records import require_games_target, write_games
+    from wallzero.game.state import starting_state
+    from wallzero.net.cache import DEFAULT_MEGABYTES
+    from wallzero.play.duel import playing_devices
+    from wallzero.play.roster import Strength, load_player, shared_board, shared_move_cap
+    from wallzero.play.solo import Solo, get_ready, play_solo
+    from wallzero.play.workers import local_workers
+    from wallzero.ui.progress import Display
+
+    strength = Strength(sims, precision, DEFAULT_MEGABYTES * cache, as_in_training=True)
+    loaded = load_player(player, strength)
+    start = starting_state(*shared_board([loaded], size, walls))
+    solo = Solo(loaded, start, games, shared_move_cap([loaded], max_moves), seed)
+    devices = playing_devices(device, workers, games)
+    require_games_target(out)
+    with local_workers(devices) as pool:
+        get_ready(solo, pool)
+        with Display().stage("Self-play", games) as report:
+            began = time.perf_counter()
+            plies, evaluations = play_solo(solo, pool, report)
+            seconds = time.perf_counter() - began
+    write_games(out, plies.games(), start)
+    moves, simulations = len(plies.game), int(plies.simulations.sum())
+    result = {"games": games, "moves": moves, "simulations": simulations}
+    text = (
+        f"{games:,} games, {moves:,} moves and {evaluations:,} evaluations in {seconds:.1f} s: "
+        f"{moves / seconds:,.1f} moves/s, {simulations / seconds:,.0f} simulations/s"
+    )
+    show(
+        result | {"evaluations": evaluations, "seconds": seconds, "devices": devices}, text, as_json
+    )

@@ -1,0 +1,28 @@
+"""Options that several commands share, and how a command prints its result."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+PlayerName = Annotated[str, Argument(metavar="PLAYER", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Games = Annotated[int, Option(min=1, max=1_000_000, help="Games to play.")]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Decides everything random.")]
+Sims = Annotated[int | None, Option(help="Simulations a move [default: the checkpoint's].")]
+MaxMoves = Annotated[int | None, Option(help="Plies at which a game is drawn.")]
+Workers = Annotated[int | None, Option(min=1, max=512, help="CPU workers [default: one a core].")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[
+    str | None, Option(help="fp16 or fp32, on a GPU [default: the checkpoint's].")
+]
+Moves = Annotated[str, Option(help='Moves from the start, as in "e2 e8".')]
+Size = Annotated[int | None, Option(help="Board size, if no network decides it [default: 9].")]
+Walls = Annotated[
+    int | None, Option(help="Walls a player, if no network decides it [default: 10].")
+]
+
+
+def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:
+    print(json.dumps(result, allow_nan=False) if as_json else text)

@@ -1,0 +1,80 @@
+"""Progress bars and notes, on standard error."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from wallzero.play.workers import Advance, Report
+from wallzero.training.observer import Observer
+
+
+class Display(Observer):
+    def __init__(self, last_iteration: int | None = None, deadline: float | None = None) -> None:
+        self._console = Console(
+            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        self._last_iteration, self._deadline = last_iteration, deadline
+
+    def note(self, text: str) -> None:
+        self._console.print(text)
+
+    @contextmanager
+    def stage(self, name: str, total: int | None) -> Iterator[Report]:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[rate]}"),
+            TimeRemainingColumn(),
+        )
+        is_hidden = not self._console.is_terminal
+        with Progress(
+            *columns, console=self._console, transient=True, refresh_per_second=4, disable=is_hidden
+        ) as bars:
+            task, began, positions = bars.add_task(name, total=total, rate=""), time.monotonic(), 0
+
+            def report(advance: Advance) -> None:
+                nonlocal positions
+                positions += advance.positions
+                rate = positions / max(time.monotonic() - began, 1e-3)
+                bars.update(task, advance=advance.finished, rate=f"{rate:,.0f} positions/s")
+
+            yield report
+
+    def iteration(self, metrics: dict[str, Any]) -> None:
+        games, positions = metrics["games"], metrics["positions"]
+        parts = [
+            f"iteration {metrics['iteration']}",
+            f"{games} games of {positions / games:.0f} plies, {metrics['draws']} drawn",
+            f"{positions / max(metrics['selfplay_seconds'], 1e-3):,.0f} positions/s",
+            f"loss {metrics['policy_loss']:.3f} policy, {metrics['value_loss']:.3f} value",
+        ]
+        if "gate" in metrics:
+            decision = "promoted" if metrics["promoted"] else "not promoted"
+            parts.append(f"gate {_record(metrics['gate'])}, {decision}")
+        if "minimax" in metrics:
+            parts.append(f"against minimax:2 {_record(metrics['minimax'])}")
+        self.note(" | ".join(parts + self._time_left(metrics)))
+
+    def _time_left(self, metrics: dict[str, Any]) -> list[str]:
+        estimates = []
+        if self._deadline is not None:
+            estimates.append(self._deadline - time.time())
+        if self._last_iteration is not None:
+            estimates.append((self._last_iteration - metrics["iteration"]) * metrics["seconds"])
+        return [f"{duration(max(0, min(estimates)))} left"] if estimates else []
+
+
+def _record(tally: dict[str, int]) -> str:
+    return "+{wins} -{losses} ={draws}".format(**tally)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.1f} {unit}"
+    return f"{seconds:.0f} s"

@@ -49,7 +49,7 @@ def walk_to_leaf(nodes: Array, root_edge: int, free_node: int, rule: Rule) -> in
         index = nodes[index].child[edge]
         node = nodes[index]
         if node.edges == TERMINAL:
-            return index
+            return int(index)
         if node.edges == UNOPENED:
             open_node(node, rule)
         edge = select_edge(nodes, node, rule)

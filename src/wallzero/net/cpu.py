@@ -10,7 +10,7 @@ from wallzero.net.encoding import PAWN, encode_all, policy_lookup
 from wallzero.net.folding import fold, forward
 from wallzero.net.products import ROWS, PackedLayer, aligned_zeros, linear, pack_layer, round_up
 from wallzero.net.simd import PANEL, REGISTER
-from wallzero.net.winograd import POINTS, Scratch, convolve, pack_convolution
+from wallzero.net.winograd import Scratch, convolve, new_scratch, pack_convolution
 
 CHUNK = 4 * ROWS  # boards that pass through a layer while its weights are in the processor's cache
 
@@ -33,7 +33,7 @@ class CpuNetwork:
         self._trunk = aligned_zeros(CHUNK, size, size, channels)
         self._inner = aligned_zeros(CHUNK, size, size, channels)
         widest = max(channels, self._inputs.shape[-1])
-        self._scratch = Scratch(*(aligned_zeros(POINTS, ROWS, widest) for _ in Scratch._fields))
+        self._scratch = new_scratch(widest)
         self._outputs = {
             name: aligned_zeros(CHUNK * size * size, len(layer.bias))
             for name, layer in self._heads.items()
@@ -64,10 +64,11 @@ class CpuNetwork:
     def linear(self, features: Array, layer: str, relu: bool) -> Array:
         inputs = features.reshape(-1, features.shape[-1])
         count, outputs = len(inputs), self._outputs[layer]
-        if count % ROWS:
-            inputs = np.concatenate(
-                [inputs, np.zeros((-count % ROWS, inputs.shape[1]), np.float32)]
-            )
+        shape = round_up(count, ROWS), self._heads[layer].weight.shape[1]
+        if inputs.shape != shape:
+            padded = np.zeros(shape, np.float32)
+            padded[:count, : inputs.shape[1]] = inputs[:, : shape[1]]
+            inputs = padded
         linear(np.ascontiguousarray(inputs), self._heads[layer], relu, outputs)
         return outputs[:count, : self._widths[layer]].reshape(*features.shape[:-1], -1)
 

@@ -10,7 +10,17 @@ import numpy as np
 
 from wallzero.arrays import Array, Floats
 from wallzero.jit import inline_kernel, kernel
-from wallzero.net.simd import PANEL, Vector, element, load, multiply_add, relu, store, zeros
+from wallzero.net.simd import (
+    PANEL,
+    REGISTER,
+    Vector,
+    element,
+    load,
+    multiply_add,
+    relu,
+    store,
+    zeros,
+)
 
 ROWS = 9  # rows multiplied at once: the Winograd tiles of one 9x9 board
 _CACHE_LINE = 64
@@ -19,10 +29,20 @@ Triple: TypeAlias = tuple[Vector, Vector, Vector]
 
 
 class PackedLayer(NamedTuple):
-    """Outputs are padded with zeros to whole panels, and each panel's weights are contiguous."""
+    """Padded with zeros to whole panels of outputs and whole groups of inputs."""
 
     weight: Floats  # [..., panels, inputs, PANEL]
     bias: Floats  # [panels * PANEL]
+
+
+class Strides(NamedTuple):
+    """Where a block's inputs lie. They come in groups of `REGISTER` that are side by side.
+
+    Constant strides let the unrolled loop address every input without arithmetic.
+    """
+
+    row: int
+    group: int
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -40,24 +60,23 @@ def aligned_zeros(*shape: int) -> Floats:
 def pack_layer(weight: Array, bias: Floats) -> PackedLayer:
     """Pack `weight[..., outputs, inputs]`."""
     *leading, outputs, inputs = weight.shape
-    panels = round_up(outputs, PANEL) // PANEL
-    padded = np.zeros((*leading, panels * PANEL, inputs), np.float32)
-    padded[..., :outputs, :] = weight
+    panels, depth = round_up(outputs, PANEL) // PANEL, round_up(inputs, REGISTER)
+    padded = np.zeros((*leading, panels * PANEL, depth), np.float32)
+    padded[..., :outputs, :inputs] = weight
     layer = PackedLayer(
-        aligned_zeros(*leading, panels, inputs, PANEL), aligned_zeros(panels * PANEL)
+        aligned_zeros(*leading, panels, depth, PANEL), aligned_zeros(panels * PANEL)
     )
-    layer.weight[...] = padded.reshape(*leading, panels, PANEL, inputs).swapaxes(-1, -2)
+    layer.weight[...] = padded.reshape(*leading, panels, PANEL, depth).swapaxes(-1, -2)
     layer.bias[:outputs] = bias
     return layer
 
 
 @inline_kernel
-def _accumulate(sums: Triple, rows: Floats, offset: int, weights: Vector) -> Triple:
-    stride = rows.shape[1]
+def _accumulate(sums: Triple, inputs: Floats, offset: int, stride: int, weights: Vector) -> Triple:
     return (
-        multiply_add(element(rows, offset), weights, sums[0]),
-        multiply_add(element(rows, offset + stride), weights, sums[1]),
-        multiply_add(element(rows, offset + 2 * stride), weights, sums[2]),
+        multiply_add(element(inputs, offset), weights, sums[0]),
+        multiply_add(element(inputs, offset + stride), weights, sums[1]),
+        multiply_add(element(inputs, offset + 2 * stride), weights, sums[2]),
     )
 
 
@@ -68,16 +87,18 @@ def _store_rows(rows: Floats, offset: int, sums: Triple) -> None:
 
 
 @inline_kernel
-def multiply_block(inputs: Floats, weight: Floats, outputs: Floats) -> None:
-    """`outputs[ROWS, :] = inputs[ROWS, :] @ weight`, with all sums held in registers."""
-    input_stride, output_stride = 3 * inputs.shape[1], 3 * outputs.shape[1]
+def multiply_block(inputs: Floats, strides: Strides, weight: Floats, outputs: Floats) -> None:
+    """`outputs[ROWS, :] = inputs @ weight`, with all sums held in registers."""
+    row, output_stride = strides.row, 3 * outputs.shape[1]
     for panel in range(len(weight)):
         top = middle = bottom = (zeros(PANEL), zeros(PANEL), zeros(PANEL))
-        for index in range(weight.shape[1]):
-            weights = load(weight[panel], index * PANEL, PANEL)
-            top = _accumulate(top, inputs, index, weights)
-            middle = _accumulate(middle, inputs, index + input_stride, weights)
-            bottom = _accumulate(bottom, inputs, index + 2 * input_stride, weights)
+        for group in range(weight.shape[1] // REGISTER):
+            for member in range(REGISTER):
+                weights = load(weight[panel], (group * REGISTER + member) * PANEL, PANEL)
+                offset = group * strides.group + member
+                top = _accumulate(top, inputs, offset, row, weights)
+                middle = _accumulate(middle, inputs, offset + 3 * row, row, weights)
+                bottom = _accumulate(bottom, inputs, offset + 6 * row, row, weights)
         _store_rows(outputs, panel * PANEL, top)
         _store_rows(outputs, panel * PANEL + output_stride, middle)
         _store_rows(outputs, panel * PANEL + 2 * output_stride, bottom)
@@ -85,9 +106,10 @@ def multiply_block(inputs: Floats, weight: Floats, outputs: Floats) -> None:
 
 @kernel
 def linear(inputs: Floats, layer: PackedLayer, with_relu: bool, outputs: Floats) -> None:
-    """A dense layer over rows, of which there must be a multiple of `ROWS`."""
+    """A dense layer over whole blocks of `ROWS` rows, padded as the weights are."""
+    strides = Strides(row=inputs.shape[1], group=REGISTER)
     for first in range(0, len(inputs), ROWS):
-        multiply_block(inputs[first : first + ROWS], layer.weight, outputs[first : first + ROWS])
+        multiply_block(inputs[first], strides, layer.weight, outputs[first : first + ROWS])
         for row in range(first, first + ROWS):
             for column in range(0, len(layer.bias), PANEL):
                 total = load(outputs[row], column, PANEL) + load(layer.bias, column, PANEL)

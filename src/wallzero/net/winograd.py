@@ -11,7 +11,15 @@ import numpy as np
 from wallzero.arrays import Floats
 from wallzero.jit import inline_kernel, kernel
 from wallzero.net.folding import Layer
-from wallzero.net.products import ROWS, PackedLayer, Triple, multiply_block, pack_layer
+from wallzero.net.products import (
+    ROWS,
+    PackedLayer,
+    Strides,
+    Triple,
+    aligned_zeros,
+    multiply_block,
+    pack_layer,
+)
 from wallzero.net.simd import REGISTER, Vector, load, multiply_add, relu, store, zeros
 
 POINTS = 25
@@ -28,10 +36,17 @@ _FILTER_TRANSFORM = (
 
 
 class Scratch(NamedTuple):
-    """`ROWS` tiles in Winograd's domain, each `[POINTS, ROWS, channels]`."""
+    """`ROWS` tiles in Winograd's domain."""
 
-    inputs: Floats
-    products: Floats
+    inputs: Floats  # [POINTS, groups of channels, ROWS, REGISTER]
+    products: Floats  # [POINTS, ROWS, channels]
+
+
+def new_scratch(channels: int) -> Scratch:
+    return Scratch(
+        inputs=aligned_zeros(POINTS, channels // REGISTER, ROWS, REGISTER),
+        products=aligned_zeros(POINTS, ROWS, channels),
+    )
 
 
 class Tile(NamedTuple):
@@ -62,7 +77,10 @@ def convolve(
         for index in range(count):
             _transform_input(boards, _tile(first + index, across), scratch.inputs, index)
         for point in range(POINTS):
-            multiply_block(scratch.inputs[point], layer.weight[point], scratch.products[point])
+            inputs, products = scratch.inputs[point], scratch.products[point]
+            multiply_block(
+                inputs, Strides(REGISTER, ROWS * REGISTER), layer.weight[point], products
+            )
         for index in range(count):
             tile = _tile(first + index, across)
             _transform_output(scratch.products, index, layer.bias, adds_to_outputs, outputs, tile)
@@ -116,7 +134,7 @@ def _spread_row(board: Floats, row: int, column: int, channel: int) -> Five:
 
 @inline_kernel
 def _transform_input(boards: Floats, tile: Tile, transformed: Floats, index: int) -> None:
-    board, channels = boards[tile.board], transformed.shape[2]
+    board, point_stride = boards[tile.board], transformed.shape[1] * ROWS * REGISTER
     for channel in range(0, boards.shape[3], REGISTER):
         a = _spread_row(board, tile.row - 1, tile.column, channel)
         b = _spread_row(board, tile.row, tile.column, channel)
@@ -126,7 +144,7 @@ def _transform_input(boards: Floats, tile: Tile, transformed: Floats, index: int
         for column in range(5):
             points = _spread(a[column], b[column], c[column], d[column], e[column])
             for row in range(5):
-                offset = ((5 * row + column) * ROWS + index) * channels + channel
+                offset = (5 * row + column) * point_stride + channel * ROWS + index * REGISTER
                 store(transformed, offset, points[row])
 
 

@@ -10,7 +10,13 @@ from typing import Annotated
 import typer
 
 from wallzero.errors import WallzeroError
-from wallzero.ui import match_commands, network_commands, rules_commands, train_command
+from wallzero.ui import (
+    bench_commands,
+    match_commands,
+    network_commands,
+    rules_commands,
+    train_command,
+)
 
 USAGE_ERROR = 2
 
@@ -22,6 +28,8 @@ for command in (
     match_commands.selfplay,
     network_commands.analyse,
     network_commands.export,
+    bench_commands.verify,
+    bench_commands.bench,
     rules_commands.perft,
     rules_commands.convert,
 ):

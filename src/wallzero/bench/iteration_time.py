@@ -1,0 +1,67 @@
+"""Where the time of a `standard` iteration goes, from measured rates."""
+
+import time
+from typing import NamedTuple
+
+from wallzero.bench.ladder import ALL_CORES, ALL_CORES_WITHOUT_CACHE, ALL_ON_GPU, MIXED, Bench, Rung
+from wallzero.net.checkpoint import Checkpoint
+from wallzero.net.devices import CPU
+from wallzero.play.players import RandomPlayer
+from wallzero.play.solo import Solo, play_solo
+from wallzero.play.workers import InlineWorker, report_nothing
+from wallzero.training.learner import Learner
+from wallzero.training.replay import Replay
+from wallzero.training.run_folder import Shard
+from wallzero.training.samples import samples_of
+from wallzero.training.settings import Settings
+
+PLIES_A_GAME = 70  # as between strong players
+PLANNED_ITERATIONS = 20_000
+_STEPS_A_LAP = 3
+
+
+class IterationTime(NamedTuple):
+    mode: str
+    selfplay_seconds: float
+    learning_seconds: float
+    matches_seconds: float  # the gate, and a share of the matches against minimax
+    seconds: float
+    days_for_plan: float
+
+
+def estimate(
+    rungs: list[Rung], checkpoint: Checkpoint, settings: Settings, bench: Bench
+) -> list[IterationTime]:
+    learners = {ALL_CORES_WITHOUT_CACHE: CPU, ALL_CORES: CPU}
+    learners |= dict.fromkeys((MIXED, ALL_ON_GPU), bench.learner_device)
+    step_seconds = {
+        device: _step_seconds(checkpoint, settings, device, bench)
+        for device in set(learners.values())
+    }
+    # The network makes half the moves against minimax, whose own cost next to nothing.
+    match_games = settings.gate_games + settings.minimax_games / settings.minimax_every / 2
+    times = []
+    for rung in rungs:
+        if rung.stage in learners:
+            game_seconds = PLIES_A_GAME / rung.moves_per_second
+            learning = settings.steps * step_seconds[learners[rung.stage]]
+            parts = settings.games * game_seconds, learning, match_games * game_seconds
+            days = PLANNED_ITERATIONS * sum(parts) / 86_400
+            times.append(IterationTime(rung.stage, *parts, sum(parts), days))
+    return times
+
+
+def _step_seconds(checkpoint: Checkpoint, settings: Settings, device: str, bench: Bench) -> float:
+    solo = Solo(RandomPlayer(), settings.start, 8, settings.max_moves, bench.seed)
+    samples = samples_of(play_solo(solo, InlineWorker(), report_nothing).plies, 1, 1)
+    replay, learner = (
+        Replay(settings, device, [Shard(0, 0, samples)]),
+        Learner(settings, checkpoint, device),
+    )
+    with bench.observer.stage(f"learning on {device}", None) as report:
+        learner.learn(replay, 1, bench.seed)
+        began, steps = time.perf_counter(), 0
+        while not steps or time.perf_counter() - began < bench.seconds / 2:
+            learner.learn(replay, _STEPS_A_LAP, bench.seed, report)
+            steps += _STEPS_A_LAP
+    return (time.perf_counter() - began) / steps

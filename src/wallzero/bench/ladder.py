@@ -1,0 +1,75 @@
+"""The ladder: each speed-up in turn, on the same seeded games."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wallzero.bench import stages
+from wallzero.bench.trial import Trial, run_trial
+from wallzero.net.devices import CPU
+from wallzero.play.selfplay import SelfPlay
+from wallzero.play.settings import GameSettings
+from wallzero.play.workers import InlineWorker, Workers
+from wallzero.search.searcher import Engine
+from wallzero.training.observer import Observer
+
+ALL_CORES = "all cores"
+ALL_CORES_WITHOUT_CACHE = "all cores, cache off"
+MIXED = "mixed mode"
+ALL_ON_GPU = "all on the GPU"
+
+_ITERATION_GAMES = 30  # of the `standard` preset
+_ONE_CORE_GAMES = 8
+_BASELINE_GAMES = 2  # It gains nothing from more, and so gets further into each.
+
+
+class Bench(NamedTuple):
+    """What every measurement is given."""
+
+    seconds: float  # for each
+    plies: int
+    seed: int
+    cores: Workers
+    learner_device: str
+    card: Workers | None  # if games can be played on it
+    observer: Observer
+
+
+class Rung(NamedTuple):
+    stage: str
+    moves_per_second: float
+    ratio: float  # to the baseline
+    plies: int  # how far into the games it got
+    compared: int  # moves that a lower rung has played too
+    unchanged: bool
+
+
+def climb(engine: Engine[GameSettings], bench: Bench) -> Iterator[Rung]:
+    one_core = InlineWorker()
+    rungs: list[tuple[str, stages.Stage, Workers, int]] = [
+        ("baseline", stages.baseline, one_core, _BASELINE_GAMES),
+        ("batching", stages.batching, one_core, _ONE_CORE_GAMES),
+        ("bitboards", stages.bitboards, one_core, _ONE_CORE_GAMES),
+        ("compiled search", stages.compiled_search, one_core, _ONE_CORE_GAMES),
+        ("tuned network", stages.without_cache, one_core, _ONE_CORE_GAMES),
+        ("cache", stages.as_shipped, one_core, _ONE_CORE_GAMES),
+        (ALL_CORES_WITHOUT_CACHE, stages.without_cache, bench.cores, _ITERATION_GAMES),
+        (ALL_CORES, stages.as_shipped, bench.cores, _ITERATION_GAMES),
+    ]
+    if bench.card:
+        rungs.append((ALL_ON_GPU, stages.as_shipped, bench.card, _ITERATION_GAMES))
+
+    seen: dict[tuple[int, int], int] = {}
+    baseline_rate = 0.0
+    for name, stage, workers, games in rungs:
+        trial = Trial(stage, SelfPlay(engine, range(games), bench.seed), bench.plies, bench.seconds)
+        with bench.observer.stage(name, None) as report:
+            rate, _, actions = run_trial(trial, workers, report)
+        baseline_rate = baseline_rate or rate
+        shared = seen.keys() & actions.keys()
+        unchanged = all(seen[place] == actions[place] for place in shared)
+        plies = 1 + max(ply for _, ply in actions)
+        rung = Rung(name, rate, rate / baseline_rate, plies, len(shared), unchanged)
+        yield rung
+        if name == ALL_CORES and bench.learner_device != CPU:
+            yield rung._replace(stage=MIXED)  # The same self-play; it differs in the learner.
+        seen = actions | seen

@@ -1,0 +1,104 @@
+"""The searcher of each rung of the ladder, from the plain baseline up. Each adds one change."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from wallzero.arrays import Floats, Integers
+from wallzero.game.position import legal_actions
+from wallzero.game.rules import is_lost, is_over, play
+from wallzero.game.state import State, pack_all
+from wallzero.net.cache import CachedEvaluator
+from wallzero.net.encoding import encode_all
+from wallzero.play.selfplay import SelfPlay
+from wallzero.reference.bridge import ReferenceSearcher
+from wallzero.reference.planes import planes_of
+from wallzero.reference.rules import Board
+from wallzero.search.cpu import CpuSearcher
+from wallzero.search.searcher import Searcher
+from wallzero.search.settings import Rule, rule_of
+
+Stage: TypeAlias = Callable[[SelfPlay, str], AbstractContextManager[Searcher]]
+
+
+class _Plain:
+    """The PyTorch module on one thread, with each way that the lower rungs call it."""
+
+    def __init__(self, order: SelfPlay) -> None:
+        import torch  # The upper rungs' workers do without it.
+
+        from wallzero.reference.network import PlainNetwork
+
+        torch.set_num_threads(1)
+        self._network = PlainNetwork(order.engine.network)
+        self._shape = order.engine.network.architecture.planes_shape
+
+    def one_board_a_call(self, boards: list[Board]) -> Floats:
+        evaluations = []
+        for board in boards:
+            self._network.module.eval()
+            evaluations.append(self.boards([board]))
+            self._network.module.train()
+        return np.vstack(evaluations)
+
+    def boards(self, boards: list[Board]) -> Floats:
+        return self._network.from_planes(
+            np.stack([planes_of(each, self._shape[2]) for each in boards])
+        )
+
+    def states(self, states: Integers) -> Floats:
+        return self._network.from_planes(encode_all(states, self._shape))
+
+
+class _Bitboard(NamedTuple):
+    """The compiled rules, as a game for the reference search."""
+
+    state: State
+    move_cap: int
+
+    def outcome(self) -> float | None:
+        return -float(is_lost(self.state)) if is_over(self.state, self.move_cap) else None
+
+    def actions(self) -> list[int]:
+        return legal_actions(self.state)
+
+    def after(self, action: int) -> "_Bitboard":
+        return _Bitboard(play(self.state, action), self.move_cap)
+
+
+def rule_for(order: SelfPlay) -> Rule:
+    return rule_of(order.engine.settings, order.engine.settings.max_moves)
+
+
+def baseline(order: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+    return nullcontext(ReferenceSearcher(_Plain(order).one_board_a_call, rule_for(order)))
+
+
+def batching(order: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+    return nullcontext(ReferenceSearcher(_Plain(order).boards, rule_for(order)))
+
+
+def bitboards(order: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+    plain = _Plain(order)
+
+    def evaluate(leaves: list[_Bitboard]) -> Floats:
+        return plain.states(pack_all(leaf.state for leaf in leaves))
+
+    return nullcontext(ReferenceSearcher(evaluate, rule_for(order), _Bitboard))
+
+
+def compiled_search(order: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+    actions = order.engine.network.architecture.actions
+    evaluator = CachedEvaluator(_Plain(order).states, actions, megabytes=0)
+    return nullcontext(CpuSearcher(evaluator, rule_for(order)))
+
+
+def without_cache(order: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+    return order._replace(engine=replace(order.engine, cache_megabytes=0)).searcher(device)
+
+
+def as_shipped(order: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+    return order.searcher(device)

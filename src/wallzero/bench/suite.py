@@ -1,0 +1,54 @@
+"""All of `wallzero bench`, in order."""
+
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from wallzero.bench.iteration_time import IterationTime, estimate
+from wallzero.bench.ladder import Bench, Rung, climb
+from wallzero.bench.recorded import GAMES, RecordedRates, search_recorded
+from wallzero.bench.throughput import Throughput, measure_throughput
+from wallzero.errors import WallzeroError
+from wallzero.game.records import read_games
+from wallzero.net.checkpoint import Checkpoint
+from wallzero.net.modules import random_network
+from wallzero.play.roster import Strength, network_player
+from wallzero.play.warm_up import warm_up
+from wallzero.training.presets import preset_settings
+from wallzero.training.settings import Settings
+
+
+class Measurements(NamedTuple):
+    ladder: list[Rung]
+    recorded: RecordedRates | None
+    iteration: list[IterationTime]  # empty unless the network is of the `standard` preset
+    throughput: Throughput
+    is_standard: bool
+
+
+def measure(checkpoint: Checkpoint | None, games_file: Path | None, bench: Bench) -> Measurements:
+    """Without a checkpoint, a `standard` network with random weights is measured."""
+    standard = Settings.checked(preset_settings("standard"))
+    checkpoint = checkpoint or Checkpoint(
+        random_network(standard.architecture, bench.seed), dict(standard)
+    )
+    engine = network_player("", checkpoint, Strength(as_in_training=True)).engine
+    architecture = checkpoint.network.architecture
+    is_standard = architecture == standard.architecture and engine.settings.sims == standard.sims
+    games = list(islice(read_games(games_file, architecture.start), GAMES)) if games_file else []
+    if games_file and not games:
+        raise WallzeroError(f"{games_file} holds no games")
+
+    warm_up(engine)
+    threads = torch.get_num_threads()
+    ladder = list(climb(engine, bench))
+    torch.set_num_threads(threads)  # The lower rungs hold PyTorch to one core.
+    return Measurements(
+        ladder=ladder,
+        recorded=search_recorded(engine, games, bench) if games else None,
+        throughput=measure_throughput(bench),
+        iteration=estimate(ladder, checkpoint, standard, bench) if is_standard else [],
+        is_standard=is_standard,
+    )

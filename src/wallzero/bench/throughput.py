@@ -1,0 +1,105 @@
+"""Rates of our 6x64 network and of self-play with it, which do not depend on its weights."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from wallzero.arrays import Floats, Integers
+from wallzero.bench.ladder import Bench
+from wallzero.bench.stages import Stage, as_shipped, rule_for, without_cache
+from wallzero.bench.trial import Trial, run_trial
+from wallzero.net.architecture import Architecture
+from wallzero.net.cache import CachedEvaluator
+from wallzero.net.cpu import CHUNK, CpuNetwork
+from wallzero.net.encoding import encode_all
+from wallzero.net.modules import random_network
+from wallzero.net.onnx_export import to_onnx
+from wallzero.play.selfplay import GPU_SLOTS, SelfPlay, play_rounds
+from wallzero.play.settings import GameSettings
+from wallzero.play.workers import InlineWorker, Workers
+from wallzero.search.cpu import CpuSearcher
+from wallzero.search.searcher import Engine
+
+ARCHITECTURE = Architecture(blocks=6, channels=64)
+_GAMES_A_CORE = 16
+
+# The original trainer was timed beside ONNX Runtime on a 6x64 network, one position a call. A move
+# of its `standard` preset took as long as this many calls, which carries its speed to any machine.
+ORIGINAL_CALLS_AN_OPENING_MOVE = 985
+ORIGINAL_CALLS_A_RECORDED_MOVE = 1296
+
+
+class Throughput(NamedTuple):
+    onnx_runtime_single: float  # evaluations a second, on one core
+    onnx_runtime_batched: float
+    winograd_single: float
+    winograd_batched: float
+    network_share: float  # of self-play's time on one core
+    one_core: float  # simulations a second
+    one_core_without_cache: float
+    all_cores: float
+    all_cores_without_cache: float
+    gpu: float | None
+
+
+def measure_throughput(bench: Bench) -> Throughput:
+    engine = Engine(random_network(ARCHITECTURE, bench.seed), GameSettings())
+
+    def simulations_a_second(stage: Stage, workers: Workers, games: int = _GAMES_A_CORE) -> float:
+        order = SelfPlay(engine, range(games * len(workers.devices)), bench.seed)
+        with bench.observer.stage("self-play at 6x64", None) as report:
+            timing = run_trial(Trial(stage, order, bench.plies, bench.seconds), workers, report)
+        return timing.simulations_per_second
+
+    return Throughput(
+        *_network_rates(engine, bench),
+        one_core=simulations_a_second(as_shipped, InlineWorker()),
+        all_cores=simulations_a_second(as_shipped, bench.cores),
+        one_core_without_cache=simulations_a_second(without_cache, InlineWorker()),
+        all_cores_without_cache=simulations_a_second(without_cache, bench.cores),
+        network_share=_network_share(SelfPlay(engine, range(_GAMES_A_CORE), bench.seed), bench),
+        gpu=simulations_a_second(as_shipped, bench.card, GPU_SLOTS) if bench.card else None,
+    )
+
+
+def _network_rates(engine: Engine[GameSettings], bench: Bench) -> tuple[float, float, float, float]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(to_onnx(engine.network), options)
+    winograd = CpuNetwork(engine.network).from_planes
+
+    def rate(evaluate: Callable[[Floats], object], batch: int) -> float:
+        planes = np.ones((batch, *ARCHITECTURE.planes_shape), np.float32)
+        evaluate(planes)
+        began, calls = time.perf_counter(), 0
+        while not calls or time.perf_counter() - began < bench.seconds / 4:
+            evaluate(planes)
+            calls += 1
+        return batch * calls / (time.perf_counter() - began)
+
+    def onnx(planes: Floats) -> object:
+        return session.run(None, {"planes": planes})
+
+    return rate(onnx, 1), rate(onnx, CHUNK), rate(winograd, 1), rate(winograd, CHUNK)
+
+
+def _network_share(order: SelfPlay, bench: Bench) -> float:
+    """Encoding, the cache, the search and the games all count against it."""
+    network, laps = CpuNetwork(order.engine.network), []
+
+    def timed(states: Integers) -> Floats:
+        planes = encode_all(states, ARCHITECTURE.planes_shape)
+        began = time.perf_counter()
+        evaluations = network.from_planes(planes)
+        laps.append(time.perf_counter() - began)
+        return evaluations
+
+    evaluator = CachedEvaluator(timed, ARCHITECTURE.actions, order.engine.cache_megabytes)
+    began = time.perf_counter()
+    for _ in play_rounds(CpuSearcher(evaluator, rule_for(order)), order):
+        if time.perf_counter() - began > bench.seconds:
+            break
+    return sum(laps) / (time.perf_counter() - began)

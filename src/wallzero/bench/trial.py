@@ -1,0 +1,59 @@
+"""Timing a searcher on the first plies of seeded games."""
+
+import time
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from wallzero.bench.stages import Stage
+from wallzero.game.state import plies_of
+from wallzero.net.devices import CPU
+from wallzero.play.selfplay import Plies, SelfPlay, play_rounds
+from wallzero.play.workers import Post, Report, Workers, deal
+
+
+class Trial(NamedTuple):
+    stage: Stage
+    order: SelfPlay
+    plies: int
+    seconds: float  # it stops at the first whole ply after this long
+
+
+class Timing(NamedTuple):
+    moves_per_second: float
+    simulations_per_second: float
+    actions: dict[tuple[int, int], int]  # by game and ply
+
+
+def run_trial(trial: Trial, workers: Workers, report: Report) -> Timing:
+    hands = deal(trial.order.games, workers)
+    shares = [trial._replace(order=trial.order._replace(games=games)) for games in hands]
+    workers.map(_get_ready, shares)
+    parts = workers.map(_time_share, shares, report)
+    plies, seconds = Plies.joined([part for part, _ in parts]), max(took for _, took in parts)
+    places = zip(plies.game.tolist(), plies_of(plies.state).tolist(), strict=True)
+    return Timing(
+        moves_per_second=len(plies.game) / seconds,
+        simulations_per_second=int(plies.simulations.sum()) / seconds,
+        actions=dict(zip(places, plies.action.tolist(), strict=True)),
+    )
+
+
+def _get_ready(trial: Trial, post: Post) -> None:
+    order = trial.order
+    if post.device == CPU:
+        settings = order.engine.settings.model_copy(update={"sims": 2})
+        order = order._replace(engine=replace(order.engine, settings=settings), games=range(1))
+    _time_share(trial._replace(order=order, plies=1), post)
+
+
+def _time_share(trial: Trial, post: Post) -> tuple[Plies, float]:
+    rounds = []
+    with trial.stage(trial.order, post.device) as searcher:
+        began = time.perf_counter()
+        for plies in islice(play_rounds(searcher, trial.order, post.report), trial.plies):
+            rounds.append(plies)
+            if time.perf_counter() - began > trial.seconds:
+                break
+        seconds = time.perf_counter() - began
+    return Plies.joined(rounds), seconds

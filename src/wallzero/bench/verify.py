@@ -1,0 +1,108 @@
+"""The proof that speed changes no result: seeded games, every search run both ways."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from wallzero.arrays import Array, Floats
+from wallzero.game.records import name_moves
+from wallzero.game.state import unpack
+from wallzero.net.cpu import CpuNetwork
+from wallzero.net.devices import CPU
+from wallzero.play.selfplay import Plies, SelfPlay, play_rounds
+from wallzero.play.workers import Post, Report, Workers, deal
+from wallzero.reference.bridge import ReferenceSearcher, board_of
+from wallzero.reference.network import PlainNetwork
+from wallzero.reference.planes import planes_of
+from wallzero.reference.rules import Board
+from wallzero.search.searcher import Searcher
+from wallzero.search.settings import rule_of
+
+NETWORK_TOLERANCE = 2e-3
+"""Summing in another order moves an output by about 1e-5; a wrong weight moves it by far more."""
+
+
+class Verification(NamedTuple):
+    searches: int
+    identical: int  # in move, visits, policy and value, to the last bit
+    same_visits: int  # and the same move
+    network_error: float  # the largest gap between the CPU engine's outputs and PyTorch's
+    first_difference: str | None  # the moves that lead to a search which was not identical
+
+    def passes_on(self, device: str) -> bool:
+        """A GPU sums in an order of its own, so there the agreement is reported, not demanded."""
+        is_exact = device != CPU or self.identical == self.searches
+        return is_exact and self.network_error <= NETWORK_TOLERANCE
+
+
+def verify(order: SelfPlay, plies: int, workers: Workers, report: Report) -> Verification:
+    """Check the first `plies` of each game."""
+    shares = [(order._replace(games=games), plies) for games in deal(order.games, workers)]
+    parts = workers.map(_verify_share, shares, report)
+    return Verification(
+        searches=sum(part.searches for part in parts),
+        identical=sum(part.identical for part in parts),
+        same_visits=sum(part.same_visits for part in parts),
+        network_error=max(part.network_error for part in parts),
+        first_difference=next(
+            (part.first_difference for part in parts if part.first_difference is not None), None
+        ),
+    )
+
+
+@dataclass
+class _BothWays:
+    """A searcher that answers by the fast path, and notes how the reference compares."""
+
+    fast: Searcher
+    reference: Searcher
+    capacity: int
+    evaluations: int = 0
+    is_identical: list[bool] = field(default_factory=list)
+    has_same_visits: list[bool] = field(default_factory=list)
+
+    def search(self, requests: Array) -> Array:
+        results = self.fast.search(requests)
+        for result, expected in zip(results, self.reference.search(requests), strict=True):
+            self.is_identical.append(result.tobytes() == expected.tobytes())
+            self.has_same_visits.append(
+                all(np.array_equal(result[name], expected[name]) for name in ("action", "visits"))
+            )
+        return results
+
+
+def _verify_share(job: tuple[SelfPlay, int], post: Post) -> Verification:
+    order, plies = job
+    network, settings = order.engine.network, order.engine.settings
+    compiled, count = CpuNetwork(network), network.architecture.planes_shape[2]
+
+    def one_at_a_time(boards: list[Board]) -> Floats:
+        return np.vstack([compiled.from_planes(planes_of(board, count)[None]) for board in boards])
+
+    reference = ReferenceSearcher(one_at_a_time, rule_of(settings, settings.max_moves))
+    with order.searcher(post.device) as fast:
+        both = _BothWays(fast, reference, capacity=len(order.games))
+        rounds = list(islice(play_rounds(both, order, post.report), plies))
+
+    states = np.concatenate([each.state for each in rounds])
+    planes = np.stack([planes_of(board_of(unpack(words)), count) for words in states])
+    return Verification(
+        searches=len(states),
+        identical=sum(both.is_identical),
+        same_visits=sum(both.has_same_visits),
+        network_error=float(
+            np.abs(compiled(states) - PlainNetwork(network).from_planes(planes)).max()
+        ),
+        first_difference=None
+        if all(both.is_identical)
+        else _moves_before(both.is_identical.index(False), rounds, order),
+    )
+
+
+def _moves_before(search: int, rounds: list[Plies], order: SelfPlay) -> str:
+    games = np.concatenate([each.game for each in rounds])
+    actions = np.concatenate([each.action for each in rounds])[:search]
+    start = order.engine.network.architecture.start
+    return " ".join(name_moves(actions[games[:search] == games[search]].tolist(), start))

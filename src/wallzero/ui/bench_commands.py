@@ -1,0 +1,96 @@
+"""Commands that measure speed, and check that it changes nothing."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from wallzero.ui.options import (
+    Device,
+    Games,
+    Json,
+    PlayerName,
+    Precision,
+    Seed,
+    Sims,
+    Workers,
+    show,
+)
+
+Plies = Annotated[int, Option("--plies", "--max-moves", min=1, help="Plies of each game.")]
+
+
+def bench(
+    player: Annotated[str | None, Argument(help="[default: a random `standard` network]")] = None,
+    seconds: Annotated[float, Option(min=0, help="Time for each measurement.")] = 5,
+    plies: Plies = 60,
+    positions: Annotated[
+        Path | None, Option(help="Also search the first games of this file.")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Measure each speed-up against the plain baseline, and the time of an iteration."""
+    from wallzero.bench.ladder import Bench
+    from wallzero.bench.suite import measure
+    from wallzero.net.devices import CPU, is_cuda, resolve_device
+    from wallzero.play.roster import find_checkpoint
+    from wallzero.play.workers import InlineWorker, available_cores, local_workers
+    from wallzero.search.searcher import can_search_on
+    from wallzero.ui.bench_report import bench_result, bench_text
+    from wallzero.ui.progress import Display
+
+    learner, checkpoint = (
+        resolve_device(device),
+        None if player is None else find_checkpoint(player),
+    )
+    card = InlineWorker(learner) if is_cuda(learner) and can_search_on(learner) else None
+    with local_workers([CPU] * (workers or available_cores())) as cores:
+        setup = Bench(seconds, plies, seed, cores, learner, card, Display())
+        measured = measure(checkpoint, positions, setup)
+    show(bench_result(measured), bench_text(measured, len(cores.devices)), as_json)
+
+
+def verify(
+    player: PlayerName,
+    games: Games = 2,
+    plies: Plies = 30,
+    sims: Sims = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    precision: Precision = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Compare the fast path with the reference in seeded games. Exits with 1 if they differ."""
+    from wallzero.bench.verify import verify as verify_games
+    from wallzero.net.devices import CPU, describe_device
+    from wallzero.play.duel import playing_devices
+    from wallzero.play.roster import Strength, load_network_player
+    from wallzero.play.selfplay import SelfPlay
+    from wallzero.play.warm_up import warm_up
+    from wallzero.play.workers import local_workers
+    from wallzero.ui.progress import Display
+
+    engine = load_network_player(player, Strength(sims, precision, as_in_training=True)).engine
+    devices = playing_devices(device, workers, games)
+    with Display().stage("Verifying", None) as report:
+        warm_up(engine)
+        with local_workers(devices) as pool:
+            found = verify_games(SelfPlay(engine, range(games), seed), plies, pool, report)
+    arithmetic = "fp32" if devices[0] == CPU else engine.settings.precision
+    lines = [
+        f"{found.identical} of {found.searches} searches were identical to the reference, "
+        f"bit for bit, on {describe_device(devices[0])} in {arithmetic}.",
+        f"{found.same_visits / found.searches:.1%} had the same visits and move.",
+        f"The CPU engine's outputs were within {found.network_error:.1e} of PyTorch's.",
+    ]
+    if found.first_difference is not None:
+        lines.append(f"One difference came after the moves: {found.first_difference or '(none)'}")
+    show(
+        found._asdict() | {"device": devices[0], "precision": arithmetic}, "\n".join(lines), as_json
+    )
+    if not found.passes_on(devices[0]):
+        raise Exit(1)

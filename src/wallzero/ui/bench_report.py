@@ -1,0 +1,94 @@
+"""The benchmark's measurements, as data and as text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from wallzero.bench.iteration_time import PLANNED_ITERATIONS, PLIES_A_GAME
+from wallzero.bench.ladder import ALL_ON_GPU, MIXED
+from wallzero.bench.suite import Measurements
+from wallzero.bench.throughput import (
+    ORIGINAL_CALLS_A_RECORDED_MOVE,
+    ORIGINAL_CALLS_AN_OPENING_MOVE,
+    Throughput,
+)
+
+
+def bench_result(measured: Measurements) -> dict[str, Any]:
+    return {
+        "ladder": [rung._asdict() for rung in measured.ladder],
+        "recorded": measured.recorded._asdict() if measured.recorded else None,
+        "iteration": [mode._asdict() for mode in measured.iteration],
+        "throughput": measured.throughput._asdict(),
+    }
+
+
+def bench_text(measured: Measurements, cores: int) -> str:
+    sections = (
+        _ladder(measured),
+        _recorded(measured),
+        _iteration(measured),
+        _throughput(measured.throughput, cores),
+    )
+    return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
+
+
+def _against_original(measured: Measurements, rate: float, calls_a_move: int) -> str:
+    if not measured.is_standard:
+        return "-"
+    return f"{rate * calls_a_move / measured.throughput.onnx_runtime_single:,.1f}x"
+
+
+def _ladder(measured: Measurements) -> Iterator[str]:
+    yield f"{'Stage':<21}{'moves/s':>10}{'baseline':>10}{'original':>10}{'plies':>7}  games"
+    for rung in measured.ladder:
+        original = _against_original(
+            measured, rung.moves_per_second, ORIGINAL_CALLS_AN_OPENING_MOVE
+        )
+        verdict = f"{'unchanged' if rung.unchanged else 'CHANGED'} in {rung.compared} moves"
+        yield (
+            f"{rung.stage:<21}{rung.moves_per_second:>10,.2f}{rung.ratio:>9,.1f}x{original:>10}"
+            f"{rung.plies:>7}  {verdict if rung.compared else '-'}"
+        )
+    for stage, need in ((MIXED, "a GPU"), (ALL_ON_GPU, "an NVIDIA card and the `cuda` extra")):
+        if all(rung.stage != stage for rung in measured.ladder):
+            yield f"{stage:<21}not measured: needs {need}"
+    if measured.is_standard:
+        yield "The original's speed is estimated from ONNX Runtime's on this machine."
+
+
+def _recorded(measured: Measurements) -> Iterator[str]:
+    if recorded := measured.recorded:
+        yield f"{recorded.positions} positions of recorded games, on one core"
+        for name, rate in (
+            ("cache off", recorded.without_cache),
+            ("cache on", recorded.with_cache),
+        ):
+            original = _against_original(measured, rate, ORIGINAL_CALLS_A_RECORDED_MOVE)
+            yield f"{name:<21}{rate:>10,.2f}{'':>10}{original:>10}"
+
+
+def _iteration(measured: Measurements) -> Iterator[str]:
+    if measured.iteration:
+        yield f"A `standard` iteration at these rates, with {PLIES_A_GAME} plies a game, in seconds"
+        headings = "".join(f"{name:>10}" for name in ("self-play", "learning", "matches", "total"))
+        yield f"{'':<21}{headings}  {PLANNED_ITERATIONS:,} iterations"
+    for mode, *seconds, days in measured.iteration:
+        yield f"{mode:<21}{''.join(f'{each:>10,.1f}' for each in seconds)}  {days:,.1f} days"
+
+
+def _throughput(rates: Throughput, cores: int) -> Iterator[str]:
+    yield "Our network at 6x64"
+    for name, ours, onnx in (
+        ("singly", rates.winograd_single, rates.onnx_runtime_single),
+        ("batched", rates.winograd_batched, rates.onnx_runtime_batched),
+    ):
+        yield f"Evaluations/s {name}: {ours:,.0f} (ONNX Runtime {onnx:,.0f})"
+    yield f"Share of self-play's time in the network: {rates.network_share:.1%}"
+    for name, one, every in (
+        ("on", rates.one_core, rates.all_cores),
+        ("off", rates.one_core_without_cache, rates.all_cores_without_cache),
+    ):
+        scaling = f"{every:,.0f} on {cores} ({every / one:.2f}x)"
+        yield f"Simulations/s, cache {name}: {one:,.0f} on 1 worker, {scaling}"
+    if rates.gpu is not None:
+        yield f"Simulations/s on the GPU: {rates.gpu:,.0f}"

@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import torch
+from hypothesis import settings
+
+from helpers import TINY, lively_network
+from wallzero.net.checkpoint import Checkpoint, save_checkpoint
+from wallzero.search.searcher import has_cuda_extra
+from wallzero.training.settings import Settings
+from wallzero.ui.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, default=Path(__file__).parent / "data")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not (torch.cuda.is_available() and has_cuda_extra()):
+        pytest.skip("needs an NVIDIA card and the cuda extra")
+
+
+@pytest.fixture(scope="session")
+def data(request):
+    return request.config.getoption("--data").resolve()
+
+
+@pytest.fixture(scope="session")
+def fast_pt(data):
+    return data / "classic" / "fast.pt"
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(tmp_path_factory):
+    """One of our networks for 5x5 with 3 walls."""
+    chosen = Settings.checked(TINY)
+    path = tmp_path_factory.mktemp("network") / "tiny.safetensors"
+    save_checkpoint(path, Checkpoint(lively_network(chosen.architecture), dict(chosen)))
+    return path
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class CommandLine:
+    """Runs `wallzero` in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *arguments):
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        return Finished(exit_info.value.code or 0, *self._capsys.readouterr())
+
+    def json(self, *arguments):
+        finished = self(*arguments, "--json")
+        assert finished.status == 0, finished.err
+        return json.loads(finished.out)
+
+    def error(self, *arguments):
+        """The one line that a mistake must end with."""
+        status, out, err = self(*arguments)
+        assert (status, out) == (2, ""), err
+        assert "Traceback" not in err
+        assert err.splitlines()[-1].startswith("wallzero: ")
+        return err.splitlines()[-1]
+
+
+@pytest.fixture
+def cli(capsys):
+    return CommandLine(capsys)

@@ -1,0 +1,92 @@
+"""Builders that several test modules share."""
+
+import json
+import random
+import zlib
+
+import numpy as np
+from hypothesis import strategies
+
+from wallzero.game.position import legal_actions, state_after
+from wallzero.game.records import parse_game
+from wallzero.game.rules import is_lost, play
+from wallzero.game.state import PAWN_ACTIONS, SIZES, action_count, identity, starting_state
+from wallzero.net.architecture import Network
+from wallzero.net.modules import random_network
+
+TINY = {
+    "size": 5,
+    "walls": 3,
+    "blocks": 1,
+    "channels": 8,
+    "sims": 8,
+    "play_sims": 8,
+    "games": 6,
+    "max_moves": 30,
+    "steps": 4,
+    "batch_size": 16,
+    "replay_size": 250,
+    "cache_megabytes": 1,
+}
+
+boards = strategies.tuples(strategies.sampled_from(SIZES), strategies.integers(0, 10))
+seeds = strategies.integers(0, 2**32)
+
+
+def set_flags(**values):
+    return [part for name, value in values.items() for part in ("--set", f"{name}={value}")]
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def state_from(moves, size=9, walls=10):
+    start = starting_state(size, walls)
+    return state_after(start, parse_game(moves, start, "test"))
+
+
+def random_game(size, walls, seed, plies=80):
+    """Pairs of a state and the action taken there. Pawns press on, so they meet and games end."""
+    generator, state, game = random.Random(seed), starting_state(size, walls), []
+    while not is_lost(state) and len(game) < plies:
+        legal = legal_actions(state)
+        pawn_actions = [action for action in legal if action < PAWN_ACTIONS]
+        action = generator.choice(generator.choice([legal, pawn_actions, pawn_actions[:1]]))
+        game.append((state, action))
+        state = play(state, action)
+    return game
+
+
+def random_states(size, walls, seed, count):
+    states = [state for game in range(4) for state, _ in random_game(size, walls, seed + game)]
+    return random.Random(seed).choices(states, k=count)
+
+
+def hashed_evaluator(size, sharpness=2.0):
+    """A stand-in network whose answers are a pure function of the position. 0 makes all ties."""
+
+    def evaluate(states):
+        rows = []
+        for words in states:
+            generator = np.random.default_rng(zlib.crc32(repr(identity(words)).encode()))
+            logits = sharpness * generator.normal(size=action_count(size))
+            rows.append([*logits, np.tanh(sharpness * generator.normal() / 3)])
+        return np.array(rows, np.float32)
+
+    return evaluate
+
+
+def lively_network(architecture, seed=0):
+    """Random weights in which every batch norm does something; a new network's do not."""
+    generator, weights = np.random.default_rng(seed), random_network(architecture, seed).weights
+    for name, array in weights.items():
+        if array.ndim == 1:
+            is_scale = name.endswith(("running_var", "weight"))
+            low, high = (0.5, 1.5) if is_scale else (-0.3, 0.3)
+            weights[name] = generator.uniform(low, high, array.shape).astype(np.float32)
+    return Network(architecture, weights)
+
+
+def same_arrays(first, second):
+    return first.keys() == second.keys() and all(np.array_equal(first[k], second[k]) for k in first)

@@ -10,7 +10,7 @@ from wallzero.net.encoding import PAWN, encode_all, policy_lookup
 from wallzero.net.folding import fold, forward
 from wallzero.net.products import ROWS, PackedLayer, aligned_zeros, linear, pack_layer, round_up
 from wallzero.net.simd import PANEL, REGISTER
-from wallzero.net.winograd import Scratch, convolve, new_scratch, pack_convolution
+from wallzero.net.winograd import Ending, Scratch, convolve, new_scratch, pack_convolution
 
 CHUNK = 4 * ROWS  # boards that pass through a layer while its weights are in the processor's cache
 
@@ -57,7 +57,7 @@ class CpuNetwork:
         count = len(planes)
         inputs, trunk = self._inputs[:count], self._trunk[:count]
         inputs[..., : planes.shape[-1]] = planes
-        convolve(inputs, self._stem, False, trunk, self._scratch)
+        convolve(inputs, self._stem, Ending(False, True), trunk, self._scratch)
         _run_blocks(trunk, self._blocks, self._inner[:count], self._scratch)
         return trunk.reshape(count, -1, trunk.shape[-1])
 
@@ -106,7 +106,7 @@ def _run_blocks(trunk: Floats, layers: PackedLayer, inner: Floats, scratch: Scra
         ends_block = index % 2 == 1
         inputs, outputs = (inner, trunk) if ends_block else (trunk, inner)
         layer = PackedLayer(layers.weight[index], layers.bias[index])
-        convolve(inputs, layer, ends_block, outputs, scratch)
+        convolve(inputs, layer, Ending(ends_block, True), outputs, scratch)
 
 
 @kernel

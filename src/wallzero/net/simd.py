@@ -38,6 +38,8 @@ class Vector(Protocol):
 
     def __sub__(self, other: "Vector") -> "Vector": ...
 
+    def __mul__(self, other: "Vector") -> "Vector": ...
+
 
 class _VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
@@ -132,7 +134,9 @@ def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
 
 
 _define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
 _define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
 
 # Offsets count floats from the start of a contiguous array, and are not checked.
 zeros = cast(Callable[[int], Vector], _zeros)

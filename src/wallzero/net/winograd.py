@@ -26,7 +26,7 @@ POINTS = 25
 
 Five: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector]
 
-_FILTER_TRANSFORM = (
+FILTER_TRANSFORM = (
     (1 / 2, 0, 0),
     (-1 / 2, -1 / 2, -1 / 2),
     (-1 / 6, 1 / 6, -1 / 6),
@@ -49,6 +49,11 @@ def new_scratch(channels: int) -> Scratch:
     )
 
 
+class Ending(NamedTuple):
+    adds_to_outputs: bool  # What `outputs` held is a skip connection, added before any ReLU.
+    applies_relu: bool
+
+
 class Tile(NamedTuple):
     board: int
     row: int  # of the tile's lowest square
@@ -56,38 +61,35 @@ class Tile(NamedTuple):
 
 
 def pack_convolution(layer: Layer) -> PackedLayer:
-    transform = np.array(_FILTER_TRANSFORM)
+    transform = np.array(FILTER_TRANSFORM)
     filters = (transform @ layer.weight @ transform.T).transpose(2, 3, 0, 1)
     return pack_layer(filters.reshape(POINTS, *layer.weight.shape[:2]), layer.bias)
 
 
 @kernel
 def convolve(
-    boards: Floats, layer: PackedLayer, adds_to_outputs: bool, outputs: Floats, scratch: Scratch
+    boards: Floats, layer: PackedLayer, ending: Ending, outputs: Floats, scratch: Scratch
 ) -> None:
-    """Convolve `boards[n, size, size, channels]`, add the bias and apply ReLU.
-
-    With `adds_to_outputs`, what `outputs` held is a skip connection, added before the ReLU.
-    """
+    """Convolve `boards[n, size, size, channels]` and add the bias."""
     size = boards.shape[1]
     across = (size + 2) // 3
     tiles = len(boards) * across * across
     for first in range(0, tiles, ROWS):
         count = min(ROWS, tiles - first)
         for index in range(count):
-            _transform_input(boards, _tile(first + index, across), scratch.inputs, index)
+            transform_input(boards, tile_of(first + index, across), scratch.inputs, index)
         for point in range(POINTS):
             inputs, products = scratch.inputs[point], scratch.products[point]
             multiply_block(
                 inputs, Strides(REGISTER, ROWS * REGISTER), layer.weight[point], products
             )
         for index in range(count):
-            tile = _tile(first + index, across)
-            _transform_output(scratch.products, index, layer.bias, adds_to_outputs, outputs, tile)
+            tile = tile_of(first + index, across)
+            _transform_output(scratch.products, index, layer.bias, ending, outputs, tile)
 
 
 @inline_kernel
-def _tile(index: int, across: int) -> Tile:
+def tile_of(index: int, across: int) -> Tile:
     line, column = divmod(np.uint32(index), np.uint32(across))
     board, row = divmod(line, np.uint32(across))
     return Tile(int(np.int64(board)), int(np.int64(3 * row)), int(np.int64(3 * column)))
@@ -114,7 +116,7 @@ def _gather(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Triple:
 
 
 @inline_kernel
-def _square(board: Floats, row: int, column: int, channel: int) -> Vector:
+def square_or_zeros(board: Floats, row: int, column: int, channel: int) -> Vector:
     size, _, channels = board.shape
     if 0 <= row < size and 0 <= column < size:
         return load(board, (row * size + column) * channels + channel, REGISTER)
@@ -124,16 +126,16 @@ def _square(board: Floats, row: int, column: int, channel: int) -> Vector:
 @inline_kernel
 def _spread_row(board: Floats, row: int, column: int, channel: int) -> Five:
     return _spread(
-        _square(board, row, column - 1, channel),
-        _square(board, row, column, channel),
-        _square(board, row, column + 1, channel),
-        _square(board, row, column + 2, channel),
-        _square(board, row, column + 3, channel),
+        square_or_zeros(board, row, column - 1, channel),
+        square_or_zeros(board, row, column, channel),
+        square_or_zeros(board, row, column + 1, channel),
+        square_or_zeros(board, row, column + 2, channel),
+        square_or_zeros(board, row, column + 3, channel),
     )
 
 
 @inline_kernel
-def _transform_input(boards: Floats, tile: Tile, transformed: Floats, index: int) -> None:
+def transform_input(boards: Floats, tile: Tile, transformed: Floats, index: int) -> None:
     board, point_stride = boards[tile.board], transformed.shape[1] * ROWS * REGISTER
     for channel in range(0, boards.shape[3], REGISTER):
         a = _spread_row(board, tile.row - 1, tile.column, channel)
@@ -162,7 +164,7 @@ def _gather_row(products: Floats, offset: int) -> Triple:
 
 @inline_kernel
 def _transform_output(
-    products: Floats, index: int, bias: Floats, adds_to_outputs: bool, outputs: Floats, tile: Tile
+    products: Floats, index: int, bias: Floats, ending: Ending, outputs: Floats, tile: Tile
 ) -> None:
     board, (_, size, _, channels) = outputs[tile.board], outputs.shape
     stride = 5 * ROWS * products.shape[2]
@@ -179,6 +181,6 @@ def _transform_output(
                 if tile.row + row < size and tile.column + column < size:
                     offset = ((tile.row + row) * size + tile.column + column) * channels + channel
                     total = squares[row] + load(bias, channel, REGISTER)
-                    if adds_to_outputs:
+                    if ending.adds_to_outputs:
                         total = total + load(board, offset, REGISTER)
-                    store(board, offset, relu(total))
+                    store(board, offset, relu(total) if ending.applies_relu else total)

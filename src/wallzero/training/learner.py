@@ -12,6 +12,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from wallzero.errors import WallzeroError
 from wallzero.net.architecture import Network
 from wallzero.net.checkpoint import Checkpoint
+from wallzero.net.cpu_learning import Forward, fastest_forward
 from wallzero.net.devices import is_cuda
 from wallzero.net.modules import (
     Prediction,
@@ -57,7 +58,7 @@ class Learner:
         )
         self._module.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimizer = torch.optim.AdamW(
-            self._module.parameters(), weight_decay=settings.weight_decay, foreach=True
+            self._module.parameters(), weight_decay=settings.weight_decay, fused=True
         )
         state = optimizer_state(self._module, checkpoint.optimizer)
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
@@ -80,9 +81,12 @@ class Learner:
     ) -> Losses:
         random, totals = np.random.default_rng(key), torch.zeros(2, device=self._device)
         allow_tf32 = self._settings.precision != "fp32"
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=allow_tf32):
+        with (
+            torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=allow_tf32),
+            fastest_forward(self._module) as forward,
+        ):
             for _ in range(steps):
-                totals += self._step(replay.batch(replay.draw_rows(random)))
+                totals += self._step(forward, replay.batch(replay.draw_rows(random)))
                 report(Advance(finished=1, positions=self._settings.batch_size))
         if not totals.isfinite().all():
             raise WallzeroError(
@@ -91,13 +95,13 @@ class Learner:
             )
         return Losses(*(totals / steps).tolist())
 
-    def _step(self, batch: Batch) -> Tensor:
+    def _step(self, forward: Forward, batch: Batch) -> Tensor:
         settings = self._settings
         self._steps_taken += 1
         warmth = min(1, self._steps_taken / max(1, settings.warmup_steps))
         self._optimizer.param_groups[0]["lr"] = settings.learning_rate * warmth
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._uses_bf16):
-            losses = losses_of(self._module(batch.planes), batch)
+            losses = losses_of(forward(batch.planes), batch)
         self._optimizer.zero_grad()
         losses.sum().backward()
         if settings.max_gradient_norm:

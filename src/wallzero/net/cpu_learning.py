@@ -32,7 +32,7 @@ _BARE = Ending(adds_to_outputs=False, applies_relu=False)
 
 @contextmanager
 def fastest_forward(module: ResidualNetwork) -> Iterator[Forward]:
-    """A function equal to the module in training mode: the module itself, where this cannot help."""
+    """The module's forward pass in training mode; its own, where these kernels do not apply."""
     weight = module.get_parameter("stem.0.weight")
     if not weight.is_cpu or len(weight) % CHANNEL_MULTIPLE:
         yield module

@@ -24,3 +24,8 @@ def exp(x: np.float32) -> np.float32:
 @kernel
 def log(x: np.float32) -> np.float32:
     return np.float32(math.log(np.float32(x)))
+
+
+@kernel
+def sqrt(count: int) -> np.float32:
+    return np.float32(math.sqrt(np.float32(count)))

@@ -11,7 +11,7 @@ import numpy as np
 from wallzero.arrays import Array
 from wallzero.jit import kernel
 from wallzero.search.forest import NO_NODE, Record
-from wallzero.search.numerics import CLASSIC_MIN_MASS, LOWEST, MIN_SPREAD, ONE, ZERO, exp
+from wallzero.search.numerics import CLASSIC_MIN_MASS, LOWEST, MIN_SPREAD, ONE, ZERO, exp, sqrt
 from wallzero.search.settings import Rule
 
 
@@ -95,9 +95,7 @@ def select_edge(nodes: Array, node: Record, rule: Rule) -> int:
     """The edge to follow. The lowest wins a tie."""
     summary = summarise(nodes, node, rule)
     if rule.uses_puct:
-        return _highest_upper_bound(
-            nodes, node, rule.c_puct * np.sqrt(np.float32(summary.visits + 1))
-        )
+        return _highest_upper_bound(nodes, node, rule.c_puct * sqrt(summary.visits + 1))
     return _most_owed_visits(nodes, node, summary)
 
 

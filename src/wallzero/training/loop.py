@@ -5,14 +5,14 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wallzero.net.devices import describe_device, resolve_device
+from wallzero.net.devices import describe_device
 from wallzero.play.warm_up import warm_up
 from wallzero.play.workers import local_workers
 from wallzero.training.gate import contender
 from wallzero.training.iteration import Iteration
 from wallzero.training.observer import Observer
-from wallzero.training.opening import Recipe, begin_run, continue_run
-from wallzero.training.placement import Hardware, choose_devices, describe_workers, forced_devices
+from wallzero.training.opening import Recipe, begin_run, continue_run, plan_run
+from wallzero.training.placement import Machine, choose_devices, describe_workers
 from wallzero.training.replay import Replay
 from wallzero.training.run_folder import RunFolder, RunState
 from wallzero.training.settings import Settings
@@ -27,48 +27,52 @@ class Limits(NamedTuple):
 
 
 def train(
-    path: Path, recipe: Recipe, limits: Limits, hardware: Hardware, observer: Observer
+    path: Path, recipe: Recipe, limits: Limits, machine: Machine, observer: Observer
 ) -> RunState:
-    device, devices = resolve_device(hardware.device), forced_devices(hardware)
     folder = RunFolder(path)
+    beginning = None if folder.has_begun else plan_run(recipe, machine, observer)
     with folder.locked():
-        is_new = not folder.has_begun
-        if is_new:
-            settings, state = begin_run(folder, recipe, device, observer)
+        if beginning and not folder.has_begun:
+            settings, state = begin_run(folder, beginning)
         else:
-            settings, state = continue_run(folder, recipe, observer)
-        folder.write_settings(settings)
-        if is_new:
-            state = folder.commit(state)
+            settings, state = continue_run(folder, recipe, machine, observer)
         last = _last_iteration(limits, settings)
         if state.latest.iteration >= last:
             observer.note(f"Nothing to do: ask for more than {last:g} with --iterations")
             return state
 
-        engine = contender(state.best.network, settings).engine
-        with observer.stage("Preparing kernels", None):
-            warm_up(engine)
-            devices = devices or choose_devices(hardware, device, engine, settings.games, observer)
-        observer.note(
-            f"Preset {settings.preset}: {settings.size}x{settings.size}, {settings.walls} walls, "
-            f"{settings.blocks}x{settings.channels} network. "
-            f"Learning on {describe_device(device)}, self-play on {describe_workers(devices)}"
-        )
+        devices = _prepare(settings, state, machine, observer)
         lessons = state.latest.notes.get("teaching")
         teaching = open_teaching(lessons, path, settings) if lessons else None
         with local_workers(devices) as workers:
-            replay = Replay(settings, device, state.shards)
+            replay = Replay(settings, machine.learner, state.shards)
             while state.latest.iteration < last:
                 began = time.time()
                 iteration = Iteration(settings, state, workers, observer)
-                following = iteration.run(replay, device, teaching)
+                following = iteration.run(replay, machine.learner, teaching)
                 seconds = time.time() - began
                 metrics = iteration.metrics | _bookkeeping(settings, state, seconds)
                 state = folder.commit(following, metrics)
-                observer.iteration(metrics)
+                observer.iteration(metrics, last)
                 if limits.deadline is not None and time.time() + seconds > limits.deadline:
                     break  # Another like this one would overrun.
     return state
+
+
+def _prepare(
+    settings: Settings, state: RunState, machine: Machine, observer: Observer
+) -> list[str]:
+    """Compile, decide where games are played, and say so. Returns the workers' devices."""
+    engine = contender(state.best.network, settings).engine
+    with observer.stage("Preparing kernels (slow only the first time)", None):
+        warm_up(engine)
+        devices = choose_devices(machine, engine, settings.games, observer)
+    observer.note(
+        f"Preset {settings.preset}: {settings.size}x{settings.size}, {settings.walls} walls, "
+        f"{settings.blocks}x{settings.channels} network. "
+        f"Learning on {describe_device(machine.learner)}, self-play on {describe_workers(devices)}"
+    )
+    return devices
 
 
 def _last_iteration(limits: Limits, settings: Settings) -> float:

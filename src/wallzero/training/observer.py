@@ -18,5 +18,5 @@ class Observer:
         """A stretch of work, which reports until it has finished `total` things."""
         yield report_nothing
 
-    def iteration(self, metrics: dict[str, Any]) -> None:
-        """An iteration has been saved."""
+    def iteration(self, metrics: dict[str, Any], last: float) -> None:
+        """An iteration has been saved. `last` is where the run will stop, or infinity."""

@@ -17,31 +17,32 @@ _TRIAL_ROUNDS = 4
 _TRIAL_GAMES_ON_A_CORE = 16  # enough to fill its batches
 
 
-class Hardware(NamedTuple):
-    """What was asked for, before it is checked against the machine."""
-
-    device: str = "auto"
-    selfplay_device: str = "auto"
-    workers: int | None = None
+class Machine(NamedTuple):
+    learner: str  # a device
+    players: list[str] | None  # a device for each worker, or None to choose by measuring
+    cores: int  # the CPU workers that may be started
 
 
-def forced_devices(hardware: Hardware) -> list[str] | None:
-    """The workers' devices if `--selfplay-device` names them: one, or cards apart by commas."""
-    if hardware.selfplay_device == "auto":
-        return None
-    devices = [resolve_device(name) for name in hardware.selfplay_device.split(",")]
-    for device in devices:
-        require_search_on(device)
-    if len(devices) > 1 and CPU in devices:
+def find_machine(device: str, selfplay_device: str, workers: int | None) -> Machine:
+    """Check what was asked for. `selfplay_device` is `auto`, `cpu`, or cards apart by commas."""
+    machine = Machine(resolve_device(device), None, workers or available_cores())
+    if selfplay_device == "auto":
+        return machine
+    players = [resolve_device(name) for name in selfplay_device.split(",")]
+    for player in players:
+        require_search_on(player)
+    if len(players) > 1 and CPU in players:
         raise WallzeroError("--selfplay-device takes cpu or a list of cards, not both")
-    return _cores(hardware) if devices == [CPU] else devices
+    return machine._replace(players=[CPU] * machine.cores if players == [CPU] else players)
 
 
 def choose_devices(
-    hardware: Hardware, learner: str, engine: Engine[GameSettings], games: int, observer: Observer
+    machine: Machine, engine: Engine[GameSettings], games: int, observer: Observer
 ) -> list[str]:
     """A card is not always faster: thirty games leave most of it idle. So both are timed."""
-    cores = _cores(hardware)[:games]
+    if machine.players:
+        return machine.players
+    learner, cores = machine.learner, [CPU] * min(machine.cores, games)
     if not is_cuda(learner):
         return cores
     if not has_cuda_extra():
@@ -67,7 +68,3 @@ def describe_workers(devices: Sequence[str]) -> str:
     if devices[0] == CPU:
         return f"{len(devices)} CPU worker{'s' if len(devices) > 1 else ''}"
     return ", ".join(map(describe_device, devices))
-
-
-def _cores(hardware: Hardware) -> list[str]:
-    return [CPU] * (hardware.workers or available_cores())

@@ -9,6 +9,9 @@ from wallzero.errors import WallzeroError
 from wallzero.net.classic_settings import CLASSIC_BEHAVIOUR
 from wallzero.training.settings import FIXED, Settings
 
+FORMAT_VERSION = 1
+"""Of a settings file, and of the run folder that it heads."""
+
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "size": 5,
@@ -82,13 +85,16 @@ def require_unchanged(before: Mapping[str, Any], after: Settings, holder: object
 
 def read_settings_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise WallzeroError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise WallzeroError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise WallzeroError(f"{path} is not valid TOML: {error}") from error
+    if (version := values.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise WallzeroError(f"{path} has format version {version}; upgrade wallzero")
+    return values
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

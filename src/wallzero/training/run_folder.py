@@ -20,11 +20,10 @@ from wallzero.errors import DamagedFileError, WallzeroError
 from wallzero.files import PARTIAL_SUFFIX, append_line, write_atomically
 from wallzero.net.archive import Archive, Format, read_archive, write_archive
 from wallzero.net.checkpoint import BEST_FILE, Checkpoint, load_checkpoint, save_checkpoint
-from wallzero.training.presets import read_settings_file
+from wallzero.training.presets import FORMAT_VERSION, read_settings_file
 from wallzero.training.samples import Samples
 from wallzero.training.settings import Settings
 
-FORMAT_VERSION = 1
 SHARD_FORMAT = Format("wallzero replay", 1)
 CHECKPOINTS_PER_DOUBLING = 4
 
@@ -89,12 +88,7 @@ class RunFolder:
             lock.release()
 
     def read_settings(self) -> dict[str, Any]:
-        if not self.settings_file.exists():
-            return {}
-        values = read_settings_file(self.settings_file)
-        if (version := values.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise WallzeroError(f"{self.path} has format version {version}; upgrade wallzero")
-        return values
+        return read_settings_file(self.settings_file) if self.settings_file.exists() else {}
 
     def write_settings(self, settings: Settings) -> None:
         values = {"format_version": FORMAT_VERSION} | settings.model_dump()

@@ -13,11 +13,11 @@ from wallzero.training.observer import Observer
 
 
 class Display(Observer):
-    def __init__(self, last_iteration: int | None = None, deadline: float | None = None) -> None:
+    def __init__(self, deadline: float | None = None) -> None:
         self._console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
-        self._last_iteration, self._deadline = last_iteration, deadline
+        self._deadline = deadline
 
     def note(self, text: str) -> None:
         self._console.print(text)
@@ -45,7 +45,7 @@ class Display(Observer):
 
             yield report
 
-    def iteration(self, metrics: dict[str, Any]) -> None:
+    def iteration(self, metrics: dict[str, Any], last: float) -> None:
         games, positions = metrics["games"], metrics["positions"]
         parts = [
             f"iteration {metrics['iteration']}",
@@ -58,15 +58,10 @@ class Display(Observer):
             parts.append(f"gate {_record(metrics['gate'])}, {decision}")
         if "minimax" in metrics:
             parts.append(f"against minimax:2 {_record(metrics['minimax'])}")
-        self.note(" | ".join(parts + self._time_left(metrics)))
-
-    def _time_left(self, metrics: dict[str, Any]) -> list[str]:
-        estimates = []
+        left = (last - metrics["iteration"]) * metrics["seconds"]
         if self._deadline is not None:
-            estimates.append(self._deadline - time.time())
-        if self._last_iteration is not None:
-            estimates.append((self._last_iteration - metrics["iteration"]) * metrics["seconds"])
-        return [f"{duration(max(0, min(estimates)))} left"] if estimates else []
+            left = max(0, min(left, self._deadline - time.time()))
+        self.note(" | ".join([*parts, f"{duration(left)} left"]))
 
 
 def _record(tally: dict[str, int]) -> str:

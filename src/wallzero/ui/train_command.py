@@ -1,11 +1,13 @@
 """The commands that train, and that list what can be set."""
 
+import math
 import time
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from wallzero.errors import WallzeroError
 from wallzero.ui.options import Device, Json, Workers, show
 
 Preset = Annotated[
@@ -54,11 +56,13 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a network by self-play, or continue training one."""
+    if minutes is not None and not math.isfinite(minutes):
+        raise WallzeroError(f"--minutes must be a number, not {minutes}")
     deadline = None if minutes is None else time.time() + 60 * minutes
     from wallzero.training.loop import Limits
     from wallzero.training.loop import train as run_training
     from wallzero.training.opening import Recipe
-    from wallzero.training.placement import Hardware
+    from wallzero.training.placement import find_machine
     from wallzero.training.presets import parse_assignments, read_settings_file
     from wallzero.ui.progress import Display
 
@@ -79,8 +83,8 @@ def train(
         run,
         Recipe(overrides, resume, teacher, from_games),
         Limits(iterations, deadline),
-        Hardware(device, selfplay_device, workers),
-        Display(iterations, deadline),
+        find_machine(device, selfplay_device, workers),
+        Display(deadline),
     )
     reached, best = state.latest.iteration, state.best.iteration
     text = f"{run} is at iteration {reached}; its best network is from iteration {best}."

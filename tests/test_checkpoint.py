@@ -48,7 +48,7 @@ def test_a_newer_format_asks_for_an_upgrade(checkpoint, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT._replace(version=99))
         save_checkpoint(tmp_path / "new.safetensors", checkpoint)
-    with pytest.raises(WallzeroError, match="version 99.*upgrade"):
+    with pytest.raises(WallzeroError, match=r"version 99.*upgrade"):
         load_checkpoint(tmp_path / "new.safetensors")
 
 
@@ -61,10 +61,10 @@ def test_a_failed_write_leaves_the_old_file(checkpoint, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("os.fsync", disk_is_full)
-    with pytest.raises(WallzeroError, match="a.safetensors: No space left"):
+    with pytest.raises(WallzeroError, match=r"a.safetensors: No space left"):
         save_checkpoint(path, replace(checkpoint, iteration=8))
     checkpoint.network.weights["policy.bias"][0] = np.nan
-    with pytest.raises(WallzeroError, match="policy.bias is not finite"):
+    with pytest.raises(WallzeroError, match=r"policy.bias is not finite"):
         save_checkpoint(path, checkpoint)
     assert hashlib.sha256(path.read_bytes()).digest() == before
     assert list(tmp_path.iterdir()) == [path]

@@ -50,7 +50,7 @@ def test_dialects():
 
 
 def test_a_bad_move_is_placed():
-    with pytest.raises(WallzeroError, match="games.txt, line 3, ply 4: d3v would cross"):
+    with pytest.raises(WallzeroError, match=r"games.txt, line 3, ply 4: d3v would cross"):
         parsed("e2\n1. e2 e8\n2. d3h d3v")
 
 

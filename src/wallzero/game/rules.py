@@ -191,7 +191,7 @@ def list_actions(state: State, actions: Array) -> int:
 
 
 @kernel
-def _flipped_square(square: int, size: int) -> int:
+def flipped_square(square: int, size: int) -> int:
     return square + SQUARE_STRIDE * (size - 1 - 2 * (square // SQUARE_STRIDE))
 
 
@@ -209,8 +209,8 @@ def flipped(state: State) -> State:
     return State(
         horizontal=_flipped_slots(state.horizontal, state.size),
         vertical=_flipped_slots(state.vertical, state.size),
-        pawn=_flipped_square(state.rival, state.size),
-        rival=_flipped_square(state.pawn, state.size),
+        pawn=flipped_square(state.rival, state.size),
+        rival=flipped_square(state.pawn, state.size),
         walls=state.rival_walls,
         rival_walls=state.walls,
         size=state.size,

@@ -62,6 +62,10 @@ class Learner:
         )
         state = optimizer_state(self._module, checkpoint.optimizer)
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+        for parameter, moments in self._optimizer.state.items():
+            # The fused step walks raw memory, so moments must be laid out as their parameter is.
+            for kind in ("exp_avg", "exp_avg_sq"):
+                moments[kind] = torch.empty_like(parameter).copy_(moments[kind])
         self._steps_taken = int(state[0]["step"]) if state else 0
 
         self._weights = self._module.state_dict()

@@ -8,18 +8,25 @@ import onnxruntime
 import pytest
 import torch
 
-from helpers import read_jsonl, same_arrays, set_flags, state_from
+from helpers import random_game, read_jsonl, same_arrays, set_flags, state_from
 from wallzero.game.notation import move_of
 from wallzero.game.position import legal_actions
 from wallzero.game.state import pack_all
 from wallzero.net.cache import CachedEvaluator
 from wallzero.net.checkpoint import load_checkpoint
 from wallzero.net.cpu import CpuNetwork
+from wallzero.net.modules import module_of, optimizer_state, to_tensors
+from wallzero.play.solo import plies_of_games
 from wallzero.search import steps
 from wallzero.search.cpu import CpuLauncher
 from wallzero.search.forest import new_forest, nodes_per_tree, requests_for, steps_needed
 from wallzero.search.settings import SearchSettings, rule_of
+from wallzero.training.learner import Learner
 from wallzero.training.presets import preset_settings
+from wallzero.training.replay import Replay
+from wallzero.training.run_folder import Shard
+from wallzero.training.samples import samples_of
+from wallzero.training.settings import Settings
 
 BRIEFLY = ["--games", 4, "--sims", 8, "--workers", 1, *set_flags(steps=3, gate_games=2)]
 
@@ -30,6 +37,7 @@ def names_at(state):
 
 class RecordedNoise(CpuLauncher):
     def __init__(self, cases, states):
+        super().__init__()
         self._noise = [
             [case["noise"][name] if case["noise"] else 0 for name in names_at(state).values()]
             for case, state in zip(cases, states, strict=True)
@@ -229,3 +237,37 @@ def test_resume_refuses_what_does_not_fit(cli, fast_pt, tiny_checkpoint, tmp_pat
     assert "size cannot change from 5 to 9" in cli.error(*command, fast_pt, "--preset", "standard")
     cli.json(*command, fast_pt)
     assert "did not begin from" in cli.error(*command, tiny_checkpoint)
+
+
+def test_a_resumed_step_is_the_step_that_the_original_would_take(fast_pt):
+    checkpoint, stored = load_checkpoint(fast_pt), torch.load(fast_pt, weights_only=True)
+    settings = Settings.checked(checkpoint.settings | {"recent_share": 0})
+    games = [tuple(action for _, action in random_game(5, 3, seed)) for seed in range(9)]
+    samples = samples_of(plies_of_games(games, settings.start), 1, 1)
+    replay, learner = (
+        Replay(settings, "cpu", [Shard(1, 1, samples)]),
+        Learner(settings, checkpoint, "cpu"),
+    )
+    learner.learn(replay, steps=1, key=0)
+
+    module, batch = (
+        module_of(checkpoint.network),
+        replay.batch(replay.draw_rows(np.random.default_rng(0))),
+    )
+    optimizer = torch.optim.AdamW(module.parameters())
+    optimizer.load_state_dict(stored["optimizer"])
+    logits, value, _ = module(batch.planes)
+    policy_loss = -(batch.policy * logits.log_softmax(1)).sum(1).mean()
+    (policy_loss + (value - batch.outcome[:, 0] + batch.outcome[:, 2]).square().mean()).backward()
+    optimizer.step()
+
+    after = learner.checkpoint()
+    torch.testing.assert_close(
+        to_tensors(after.network.weights), dict(module.state_dict()), rtol=1e-4, atol=1e-5
+    )
+    torch.testing.assert_close(
+        optimizer_state(module, after.optimizer),
+        optimizer.state_dict()["state"],
+        rtol=1e-2,
+        atol=1e-4,
+    )

@@ -112,7 +112,11 @@ def test_every_game_of_a_match_is_counted_once(games, slots, cap, seed):
     openings = random_openings(START, (games + 1) // 2, seed, cap)
     match = Match((MinimaxPlayer(1), RandomPlayer()), START, openings, range(games), cap, seed)
     reports = []
-    outcomes = play_match(match._replace(slots=slots), InlineWorker(), reports.append)
+    outcomes = play_match(
+        match._replace(players=(MinimaxPlayer(1, slots), RandomPlayer())),
+        InlineWorker(),
+        reports.append,
+    )
     assert outcomes == play_match(match, InlineWorker())
     assert [outcome.number for outcome in outcomes] == list(range(games))
     assert sum(report.finished for report in reports) == games
@@ -133,6 +137,7 @@ def test_every_game_of_a_match_is_counted_once(games, slots, cap, seed):
 @dataclass
 class Quitter:
     name: str = "quitter"
+    most_games: int = 1
 
     @contextmanager
     def seated(self, table):

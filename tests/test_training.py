@@ -114,7 +114,9 @@ def test_the_history_thins_logarithmically_and_never_needs_a_deleted_file():
 
 
 def test_a_network_learns_to_race(train, cli, tmp_path):
-    train(tmp_path, 6, walls=0, games=24, steps=25, replay_size=3000, batch_size=32)
+    train(
+        tmp_path, 6, walls=0, solve_races=False, games=24, steps=25, replay_size=3000, batch_size=32
+    )
     first = tmp_path / "checkpoints" / "000000.safetensors"
     duel = cli.json("duel", tmp_path, first, "--games", 60, "--sims", 1, "--workers", 1)
     assert duel["score"] > 0.75

@@ -37,6 +37,7 @@ CLASSIC_BEHAVIOUR: dict[str, Any] = {
     "c_scale": 1.0,
     "precision": "fp32",
     "play_sims": 0,
+    "solve_races": False,
     "random_plies": 0,
     "td_lambda": 1.0,
     "discount": 1.0,

@@ -6,21 +6,23 @@ from wallzero.errors import WallzeroError
 from wallzero.game.diagram import PLAYER_NAMES
 from wallzero.game.notation import move_of
 from wallzero.game.position import legal_actions
+from wallzero.game.race import is_race, solve_race
 from wallzero.game.rules import is_lost
 from wallzero.game.state import State, pack_all
+from wallzero.play.settings import GameSettings
 from wallzero.search.forest import requests_for
 from wallzero.search.searcher import Engine
-from wallzero.search.settings import SearchSettings
 
 
 class Analysis(NamedTuple):
     move: str
     value: float  # for the player to move, from -1 to 1
+    is_solved: bool  # the move and value are exact; the visits and policy are still the search's
     visits: dict[str, int]  # of the moves that were searched
     policy: dict[str, float]  # of every legal move, the likeliest first
 
 
-def analyse_state(engine: Engine[SearchSettings], state: State) -> Analysis:
+def analyse_state(engine: Engine[GameSettings], state: State) -> Analysis:
     if is_lost(state):
         raise WallzeroError(f"nothing to analyse: {PLAYER_NAMES[1 - state.ply % 2]} has won")
     with engine.searcher() as searcher:
@@ -28,9 +30,13 @@ def analyse_state(engine: Engine[SearchSettings], state: State) -> Analysis:
     visits, policy = result["visits"].tolist(), result["policy"].tolist()
     actions = sorted(legal_actions(state), key=lambda action: (-policy[action], -visits[action]))
     names = {action: str(move_of(state, action)) for action in actions}
+    action, value = result["action"], float(result["value"])
+    if is_solved := engine.settings.solve_races and is_race(state):
+        value, (action, *_) = solve_race(state)
     return Analysis(
-        move=names[result["action"]],
-        value=float(result["value"]),
+        move=names[action],
+        value=value,
+        is_solved=is_solved,
         visits={names[action]: visits[action] for action in actions if visits[action]},
         policy={names[action]: policy[action] for action in actions},
     )

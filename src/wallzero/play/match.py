@@ -14,8 +14,6 @@ from wallzero.play.players import Forfeit, Player, Table, Turn
 from wallzero.play.selfplay import move_key
 from wallzero.play.workers import Advance, Post, Report, Workers, deal, report_nothing
 
-SLOTS = 256
-
 
 class Match(NamedTuple):
     """Games 2k and 2k + 1 start from opening k. The first of `players` starts the even ones."""
@@ -26,7 +24,6 @@ class Match(NamedTuple):
     games: Sequence[int]
     move_cap: int
     seed: int = 0
-    slots: int = SLOTS
 
 
 class Outcome(NamedTuple):
@@ -62,7 +59,8 @@ def play_match(match: Match, workers: Workers, report: Report = report_nothing) 
 
 
 def _play_share(match: Match, post: Post) -> list[Outcome]:
-    table = Table(match.start, match.move_cap, min(match.slots, len(match.games)), post.device)
+    slots = min(len(match.games), *(player.most_games for player in match.players))
+    table = Table(match.start, match.move_cap, slots, post.device)
     waiting = deque(match.games)
     live: list[_LiveGame] = []
     outcomes: list[Outcome] = []

@@ -3,18 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from wallzero.game.race import is_race, solve_race
 from wallzero.game.records import Game
 from wallzero.game.state import MAX_ACTIONS, State, pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.play.minimax import minimax_action
 from wallzero.play.selfplay import random_action
 from wallzero.play.settings import GameSettings
+from wallzero.play.thinker import Limit, Thinker
 from wallzero.search.forest import NO_NOISE, requests_for
-from wallzero.search.searcher import Engine
+from wallzero.search.searcher import Engine, Searcher
+
+SLOTS = 256
 
 
 class Turn(NamedTuple):
@@ -45,12 +50,17 @@ class Player(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def most_games(self) -> int:
+        """How many it can play at once. One that keeps work between moves says 1."""
+
     def seated(self, table: Table) -> AbstractContextManager[Chooser]: ...
 
 
 @dataclass(frozen=True)
 class RandomPlayer:
     name: str = "random"
+    most_games: int = SLOTS
 
     @contextmanager
     def seated(self, table: Table) -> Iterator[Chooser]:
@@ -61,6 +71,7 @@ class RandomPlayer:
 @dataclass(frozen=True)
 class MinimaxPlayer:
     depth: int
+    most_games: int = SLOTS
 
     @property
     def name(self) -> str:
@@ -76,6 +87,11 @@ class NetworkPlayer:
     name: str
     engine: Engine[GameSettings]
     is_noisy: bool = False
+    milliseconds: int | None = None  # a move, on one CPU core; replaces the simulations
+
+    @property
+    def most_games(self) -> int:
+        return SLOTS if self.milliseconds is None else 1
 
     @property
     def architecture(self) -> Architecture:
@@ -87,11 +103,22 @@ class NetworkPlayer:
 
     @contextmanager
     def seated(self, table: Table) -> Iterator[Chooser]:
-        with self.engine.searcher(table.device, table.slots, table.move_cap) as searcher:
+        if self.milliseconds is None:
+            with self.engine.searcher(table.device, table.slots, table.move_cap) as searcher:
+                yield partial(self._choose_together, searcher)
+        else:
+            thinker = Thinker(self.engine, move_cap=table.move_cap)
+            thinker.warm_up()
+            limit = Limit(seconds=self.milliseconds / 1000)
+            yield lambda turns: [thinker.think(turn.state, limit).line[0] for turn in turns]
 
-            def choose(turns: Sequence[Turn]) -> list[int]:
-                keys = np.array([turn.key if self.is_noisy else NO_NOISE for turn in turns])
-                requests = requests_for(pack_all(turn.state for turn in turns), keys)
-                return [int(action) for action in searcher.search(requests)["action"]]
-
-            yield choose
+    def _choose_together(self, searcher: Searcher, turns: Sequence[Turn]) -> list[int]:
+        is_solved = [self.settings.solve_races and is_race(turn.state) for turn in turns]
+        open_turns = [turn for turn, solved in zip(turns, is_solved, strict=True) if not solved]
+        keys = np.array([turn.key if self.is_noisy else NO_NOISE for turn in open_turns])
+        requests = requests_for(pack_all(turn.state for turn in open_turns), keys)
+        searched = iter(searcher.search(requests)["action"].tolist())
+        return [
+            solve_race(turn.state).line[0] if solved else next(searched)
+            for turn, solved in zip(turns, is_solved, strict=True)
+        ]

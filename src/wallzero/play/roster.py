@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import wallzero.net
 from wallzero.errors import WallzeroError
 from wallzero.net.architecture import Architecture
 from wallzero.net.cache import DEFAULT_MEGABYTES
@@ -11,18 +12,22 @@ from wallzero.net.checkpoint import Checkpoint, load_checkpoint
 from wallzero.play.minimax import MAX_DEPTH
 from wallzero.play.players import MinimaxPlayer, NetworkPlayer, Player, RandomPlayer
 from wallzero.play.settings import DEFAULT_MOVE_CAP, GameSettings
+from wallzero.play.uci_player import DEFAULT_NODES, DEFAULT_PATIENCE, PREFIX, UciPlayer
 from wallzero.search.searcher import Engine
 
-KINDS = "a checkpoint, a run folder, random or minimax:DEPTH"
+KINDS = "a checkpoint, a run folder, default, random, minimax:DEPTH or uci:COMMAND"
+SHIPPED_NETWORK = Path(wallzero.net.__file__).with_name("default.safetensors")
 
 
 class Strength(NamedTuple):
-    """How a network is to search. None leaves a choice to its checkpoint."""
+    """How a player is to search. None leaves a choice to its checkpoint."""
 
     sims: int | None = None
     precision: str | None = None
     cache_megabytes: float = DEFAULT_MEGABYTES
     as_in_training: bool = False  # default to the simulations of self-play, not of duels
+    milliseconds: int | None = None  # a move; for a network, only if `sims` is not given
+    patience: float = DEFAULT_PATIENCE  # with an outside engine, in seconds
 
 
 class Board(NamedTuple):
@@ -34,14 +39,18 @@ class Board(NamedTuple):
 
 
 def load_player(name: str, strength: Strength | None = None) -> Player:
+    strength = strength or Strength()
     if name == "random":
         return RandomPlayer()
+    if name.startswith(PREFIX):
+        nodes = strength.sims or DEFAULT_NODES
+        return UciPlayer(name.removeprefix(PREFIX), nodes, strength.milliseconds, strength.patience)
     kind, _, argument = name.partition(":")
     if kind == "minimax":
         if argument not in map(str, range(1, MAX_DEPTH + 1)):
             raise WallzeroError(f"{name!r} needs a depth from 1 to {MAX_DEPTH}, as in minimax:2")
         return MinimaxPlayer(int(argument))
-    return network_player(name, find_checkpoint(name), strength or Strength())
+    return load_network_player(name, strength)
 
 
 def load_network_player(name: str, strength: Strength | None = None) -> NetworkPlayer:
@@ -49,9 +58,9 @@ def load_network_player(name: str, strength: Strength | None = None) -> NetworkP
 
 
 def find_checkpoint(name: str) -> Checkpoint:
-    if name == "random" or name.startswith("minimax:"):
+    if name == "random" or name.startswith(("minimax:", PREFIX)):
         raise WallzeroError(f"{name} has no network: give a checkpoint or a run folder")
-    path = Path(name).expanduser()
+    path = SHIPPED_NETWORK if name == "default" else Path(name).expanduser()
     if not name or not path.exists():
         raise WallzeroError(f"no such file or folder: {name!r}; a player is {KINDS}")
     return load_checkpoint(path)
@@ -65,7 +74,10 @@ def network_player(name: str, checkpoint: Checkpoint, strength: Strength) -> Net
         "precision": strength.precision or stored.precision,
     }
     settings = GameSettings.checked(dict(stored) | chosen)
-    return NetworkPlayer(name, Engine(checkpoint.network, settings, strength.cache_megabytes))
+    engine = Engine(checkpoint.network, settings, strength.cache_megabytes)
+    return NetworkPlayer(
+        name, engine, milliseconds=None if strength.sims else strength.milliseconds
+    )
 
 
 def shared_board(players: Sequence[Player], size: int | None, walls: int | None) -> Board:

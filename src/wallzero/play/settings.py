@@ -20,3 +20,5 @@ class GameSettings(SearchSettings):
     """The chance of that on each such ply."""
     play_sims: int = Field(default=100, ge=0, le=MAX_SIMULATIONS)
     """Simulations a move in duels and analysis, unless `--sims` is given; 0 means `sims`."""
+    solve_races: bool = True
+    """Outside self-play, play perfectly once neither player has a wall left."""

@@ -62,6 +62,10 @@ class Engine(Generic[AnySettings]):
     settings: AnySettings
     cache_megabytes: float = DEFAULT_MEGABYTES
 
+    def cpu_evaluator(self) -> CachedEvaluator:
+        actions = self.network.architecture.actions
+        return CachedEvaluator(CpuNetwork(self.network), actions, self.cache_megabytes)
+
     @contextmanager
     def searcher(
         self, device: str = CPU, trees: int = 1, move_cap: int = NO_MOVE_CAP
@@ -69,10 +73,7 @@ class Engine(Generic[AnySettings]):
         """A searcher for about `trees` positions a call. Its cache lasts as long as the block."""
         rule, architecture = rule_of(self.settings, move_cap), self.network.architecture
         if device == CPU:
-            network = CpuNetwork(self.network)
-            yield CpuSearcher(
-                CachedEvaluator(network, architecture.actions, self.cache_megabytes), rule
-            )
+            yield CpuSearcher(self.cpu_evaluator(), rule)
             return
 
         from wallzero.search.cuda import CudaSearcher

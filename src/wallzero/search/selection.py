@@ -95,7 +95,7 @@ def select_edge(nodes: Array, node: Record, rule: Rule) -> int:
     """The edge to follow. The lowest wins a tie."""
     summary = summarise(nodes, node, rule)
     if rule.uses_puct:
-        return _highest_upper_bound(nodes, node, rule.c_puct * sqrt(summary.visits + 1))
+        return _highest_upper_bound(nodes, node, summary, rule)
     return _most_owed_visits(nodes, node, summary)
 
 
@@ -115,14 +115,18 @@ def _most_owed_visits(nodes: Array, node: Record, summary: Summary) -> int:
 
 
 @kernel
-def _highest_upper_bound(nodes: Array, node: Record, exploration: np.float32) -> int:
-    """AlphaZero's PUCT, with an unvisited move valued as a draw."""
+def _highest_upper_bound(nodes: Array, node: Record, summary: Summary, rule: Rule) -> int:
+    """AlphaZero's PUCT."""
+    exploration = rule.c_puct * sqrt(summary.visits + 1)
+    unvisited = ZERO if rule.unvisited_is_draw else summary.mixed_value - rule.unvisited_penalty
     best_edge, best_score = 0, LOWEST
     for edge in range(node.edges):
         score = exploration * node.prior[edge]
         if node.child[edge] != NO_NODE:
             child = nodes[node.child[edge]]
             score = q_value(child) + score / np.float32(child.visits + 1)
+        else:
+            score += unvisited
         if score > best_score:
             best_edge, best_score = edge, score
     return best_edge

@@ -45,6 +45,8 @@ class Rule(NamedTuple):
     trusts_policy: bool  # the improved policy's peak is played, not the halving's winner
     reports_mixed_value: bool  # the root's mixed value is returned, not the policy's expectation
     uses_puct: bool
+    unvisited_is_draw: bool  # in PUCT; if not, it is worth the mixed value less the penalty
+    unvisited_penalty: np.float32
     move_cap: int
     prior_floor: np.float32
     c_visit: np.float32
@@ -68,6 +70,8 @@ def rule_of(settings: SearchSettings, move_cap: int = NO_MOVE_CAP) -> Rule:
         trusts_policy=not is_ours,
         reports_mixed_value=settings.search == "classic",
         uses_puct=settings.search == "puct",
+        unvisited_is_draw=True,
+        unvisited_penalty=np.float32(0),
         move_cap=move_cap if is_ours else NO_MOVE_CAP,
         prior_floor=np.float32(1e-30 if is_ours else 1e-12),
         c_visit=np.float32(settings.c_visit),

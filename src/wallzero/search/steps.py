@@ -17,7 +17,7 @@ from wallzero.search.forest import ROOT, TERMINAL, Forest
 from wallzero.search.noise import root_noise
 from wallzero.search.root import choose_candidates, plan_step, write_result
 from wallzero.search.settings import Rule
-from wallzero.search.tree import back_up, open_node, start_node, walk_to_leaf
+from wallzero.search.tree import back_up, open_node, start_node, take_evaluation, walk_to_leaf
 
 Operand = TypeVar("Operand")
 
@@ -28,7 +28,7 @@ class Launcher(Protocol):
     ) -> None: ...
 
     def is_finished(self, forest: Forest) -> bool:
-        """Whether the last plan left every lane idle. May be False if asking costs too much."""
+        """Whether to conclude now, as when every lane is idle. Asked after each plan."""
 
 
 def search(
@@ -130,15 +130,12 @@ def descend(forest: Forest, rule: Rule, first: int, stride: int) -> None:
 
 @kernel
 def absorb(forest: Forest, evaluations: Floats, first: int, stride: int) -> None:
-    lanes, actions = _lanes(forest), evaluations.shape[1] - 1
+    lanes = _lanes(forest)
     for row in range(first, len(forest.leaves), stride):
         if not is_blank(forest.leaves[row]):
             index, lane = divmod(row, lanes)
             leaf = int(np.int64(forest.trees[index].leaf[lane]))
-            node = forest.nodes[index, leaf]
-            for action in range(actions):
-                node.prior[action] = evaluations[row, action]
-            node.value = evaluations[row, actions]
+            take_evaluation(forest.nodes[index, leaf], evaluations[row])
             back_up(forest.nodes[index], leaf)
 
 

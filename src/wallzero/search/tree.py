@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wallzero.arrays import Array
+from wallzero.arrays import Array, Floats
 from wallzero.game.rules import is_lost, is_over, list_actions, play
 from wallzero.game.state import State, pack, unpack
 from wallzero.jit import kernel
@@ -18,6 +18,13 @@ def start_node(node: Record, state: State, parent: int, move_cap: int) -> None:
     node.parent, node.visits, node.total = parent, 0, ZERO
     node.edges = TERMINAL if is_over(state, move_cap) else UNOPENED
     node.value = -ONE if is_lost(state) else ZERO
+
+
+@kernel
+def take_evaluation(node: Record, evaluation: Floats) -> None:
+    for action in range(len(evaluation) - 1):
+        node.prior[action] = evaluation[action]
+    node.value = evaluation[-1]
 
 
 @kernel

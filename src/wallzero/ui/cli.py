@@ -27,6 +27,7 @@ for command in (
     match_commands.duel,
     match_commands.selfplay,
     network_commands.analyse,
+    network_commands.uci,
     network_commands.export,
     bench_commands.verify,
     bench_commands.bench,
@@ -43,7 +44,8 @@ def wallzero(
 ) -> None:
     """An AlphaZero trainer and engine for Quoridor.
 
-    A PLAYER is a checkpoint (ours or a classic .pt), a run folder, random or minimax:DEPTH.
+    A PLAYER is a checkpoint (ours or a classic .pt), a run folder, default (the shipped network),
+    random, minimax:DEPTH or uci:COMMAND.
     """
     if context.invoked_subcommand is None:
         print(f"wallzero {version('wallzero')}" if show_version else context.get_help())

@@ -28,6 +28,15 @@ def duel(
     games: Games = 100,
     sims: Sims = None,
     sims_b: Annotated[int | None, Option(help="Simulations for B [default: --sims].")] = None,
+    movetime: Annotated[
+        int | None, Option(min=1, metavar="MS", help="Time a move, not simulations.")
+    ] = None,
+    movetime_b: Annotated[
+        int | None, Option(min=1, metavar="MS", help="Time a move for B.")
+    ] = None,
+    patience: Annotated[
+        float, Option(min=0.1, max=86_400, help="Seconds before a late uci: engine forfeits.")
+    ] = 20,
     openings: Annotated[Path | None, Option(help="A games file [default: random ones].")] = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="Write the games to this file.")] = None,
@@ -50,11 +59,11 @@ def duel(
     from wallzero.ui.duel_report import duel_result, duel_text
     from wallzero.ui.progress import Display
 
-    match = arrange(
-        load_player(first, Strength(sims, precision)),
-        load_player(second, Strength(sims if sims_b is None else sims_b, precision)),
-        Terms(games, seed, openings, max_moves, size, walls),
-    )
+    strength = rival_strength = Strength(sims, precision, milliseconds=movetime, patience=patience)
+    if sims_b is not None or movetime_b is not None:
+        rival_strength = strength._replace(sims=sims_b, milliseconds=movetime_b)
+    terms = Terms(games, seed, openings, max_moves, size, walls)
+    match = arrange(load_player(first, strength), load_player(second, rival_strength), terms)
     devices = playing_devices(device, workers, games)
     if out:
         require_games_target(out)

@@ -1,5 +1,7 @@
 """Commands about one network."""
 
+import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -48,3 +50,16 @@ def export(
 
     export_checkpoint(find_checkpoint(player), file)
     show({"file": str(file)}, f"Wrote {file}", as_json)
+
+
+def uci(player: Annotated[str, Argument()] = "default") -> None:
+    """Be an engine: read UCI commands from standard input."""
+    from wallzero.play.roster import load_network_player
+    from wallzero.ui.uci import UciServer
+
+    def send(line: str) -> None:
+        print(line + "\n", end="", flush=True)  # one write, since two threads send
+
+    if isinstance(sys.stdin, TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+    UciServer(load_network_player(player).engine, send).serve(sys.stdin)

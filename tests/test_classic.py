@@ -271,3 +271,22 @@ def test_a_resumed_step_is_the_step_that_the_original_would_take(fast_pt):
         rtol=1e-2,
         atol=1e-4,
     )
+
+
+def test_a_backup_or_the_originals_folder_is_a_player(cli, fast_pt, tmp_path):
+    expected = cli.json("analyse", fast_pt)
+    assert cli.json("analyse", shutil.copy(fast_pt, tmp_path / "best.pt.bak")) == expected
+    shutil.copy(fast_pt, tmp_path / "best.pt")
+    assert cli.json("analyse", tmp_path) == expected
+
+
+def test_changed_settings_reach_the_exported_file(cli, fast_pt, tmp_path):
+    stored = torch.load(fast_pt, weights_only=True)
+    stored["config"] |= {"device": torch.device("cpu"), "use_gumbel": False}
+    torch.save(stored, tmp_path / "old.pt")
+    flags = ["--gumbel", "--iterations", 0, *set_flags(learning_rate=1e-4)]
+    cli.json("train", "--run", tmp_path / "run", "--resume", tmp_path / "old.pt", *flags)
+    assert load_checkpoint(tmp_path / "run").settings["search"] == "classic"
+    cli.json("export", tmp_path / "run", tmp_path / "new.pt")
+    new = torch.load(tmp_path / "new.pt", weights_only=True)
+    assert new["config"]["lr"] == new["optimizer"]["param_groups"][0]["lr"] == 1e-4

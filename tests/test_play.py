@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, strategies
 
 from helpers import boards, random_states, seeds
-from wallzero import WallzeroError
+from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.game.position import legal_actions, state_after
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import starting_state
@@ -20,7 +20,7 @@ from wallzero.play.players import Forfeit, MinimaxPlayer, RandomPlayer
 from wallzero.play.rating import standing_of
 from wallzero.play.roster import load_network_player
 from wallzero.play.selfplay import Plies, SelfPlay, play_rounds, self_play
-from wallzero.play.workers import Advance, InlineWorker, WorkerLostError, local_workers
+from wallzero.play.workers import Advance, InlineWorker, local_workers
 from wallzero.reference.bridge import board_of
 from wallzero.training.gate import passes
 

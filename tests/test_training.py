@@ -9,6 +9,7 @@ from helpers import TINY, random_game, read_jsonl, same_arrays, seeds, set_flags
 from wallzero.game.state import starting_state
 from wallzero.net.checkpoint import load_checkpoint
 from wallzero.net.encoding import encode_all
+from wallzero.play.roster import load_network_player
 from wallzero.play.solo import plies_of_games
 from wallzero.training import placement
 from wallzero.training.observer import Observer
@@ -282,7 +283,8 @@ def test_recorded_games_are_each_learnt_from_once(train, cli, tmp_path):
     file = tmp_path / "games.txt.gz"
     games = ["selfplay", "minimax:1", "--size", 5, "--walls", 3, "--workers", 1]
     moves = cli.json(*games, "--games", 8, "--out", file)["moves"]
-    train(tmp_path / "run", 3, "--from-games", file)
+    train(tmp_path / "run", 1, "--from-games", file)
+    train(tmp_path / "run", 3, "--from-games", file, games=1)
     first, second, third = read_jsonl(tmp_path / "run/metrics.jsonl")
     assert (first["games"], second["games"], "taught" in third) == (6, 2, False)
     assert first["positions"] + second["positions"] == moves
@@ -313,3 +315,24 @@ def test_self_play_goes_where_it_measures_faster(monkeypatch, has_extra, on_card
     notes = Notes()
     assert choose_devices(Machine("cuda:0", None, 4), None, 30, notes) == expected
     assert said in notes[0]
+
+
+def test_a_card_that_cannot_search_leaves_self_play_to_the_cpu(tiny_checkpoint, monkeypatch):
+    monkeypatch.setattr(placement, "has_cuda_extra", lambda: True)
+    engine, notes = load_network_player(str(tiny_checkpoint)).engine, Notes()
+    assert choose_devices(Machine("cuda:99", None, 2), engine, 30, notes) == ["cpu"] * 2
+    assert "cannot search" in notes[0]
+
+
+def test_a_folder_with_other_peoples_files_is_left_alone(cli, tmp_path):
+    (tmp_path / "settings.toml").write_text("theme = 'dark'")
+    assert "would be lost" in cli.error("train", "--run", tmp_path, "--iterations", 0)
+    assert (tmp_path / "settings.toml").read_text() == "theme = 'dark'"
+
+
+def test_a_run_keeps_to_its_teacher(train, cli, tmp_path):
+    for _ in range(2):
+        train(tmp_path, 0, "--teacher", "minimax:1")
+    assert "did not begin from random" in cli.error(
+        "train", "--run", tmp_path, "--teacher", "random"
+    )

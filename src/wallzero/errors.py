@@ -1,4 +1,4 @@
-"""The errors that a user can cause and mend."""
+"""The errors that wallzero raises on purpose."""
 
 
 class WallzeroError(Exception):
@@ -19,3 +19,7 @@ class IllegalMoveError(WallzeroError, ValueError):
 
 class DamagedFileError(WallzeroError):
     """A stored file that is missing, cut short, altered or of another kind."""
+
+
+class WorkerLostError(RuntimeError):
+    """A worker process ended, or failed through no mistake of the user's."""

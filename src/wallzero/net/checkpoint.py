@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 
@@ -43,13 +44,16 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
-    """Read one of our checkpoints, or a classic one if the name ends in `.pt`.
+    """Read one of our checkpoints, or a classic one (a `.pt`, or a zip archive as those are).
 
-    A run folder stands for its best network.
+    A run folder, or the original's folder of checkpoints, stands for its best network.
     """
     if path.is_dir():
-        path /= BEST_FILE
-    if path.suffix.lower() in CLASSIC_SUFFIXES:
+        is_classic = (path / "best.pt").exists() and not (path / BEST_FILE).exists()
+        path /= "best.pt" if is_classic else BEST_FILE
+    if path.suffix.lower() in CLASSIC_SUFFIXES or (
+        path.suffix != ".safetensors" and is_zipfile(path)
+    ):
         from wallzero.net.classic import read_classic  # imports PyTorch
 
         checkpoint = read_classic(path)

@@ -1,6 +1,7 @@
 """Reading and writing the original trainer's `.pt` checkpoints."""
 
 import io
+import json
 import warnings
 from collections import OrderedDict
 from pathlib import Path
@@ -20,6 +21,8 @@ from wallzero.net.modules import (
     to_tensors,
 )
 
+_RATES = ("lr", "weight_decay")
+_USUAL_STEPS = 400  # for a run that chose its steps by the number of new positions
 _REQUIRED_KEYS = ("board_size", "walls_per_player", "channels", "res_blocks", "mcts_sims")
 
 
@@ -47,13 +50,17 @@ def read_classic(path: Path) -> Checkpoint:
         moments = optimizer_arrays(module, optimizer["state"])
     except (RuntimeError, LookupError, TypeError, AttributeError) as error:
         raise DamagedFileError(f"{path} has tensors that do not fit its own config") from error
-    kept = {key: value for key, value in config.items() if key not in SETTING_OF_KEY}
+    groups = optimizer.get("param_groups") or []
+    for group in groups:  # Once loaded, the optimizer's rates are the ones in force.
+        settings |= {SETTING_OF_KEY[key]: float(group[key]) for key in _RATES if key in group}
+    others = {key: value for key, value in config.items() if key not in SETTING_OF_KEY}
+    kept = json.loads(json.dumps({"config": others, "param_groups": groups}, default=str))
     return Checkpoint(
         Network(architecture, to_arrays(module.state_dict())),
         settings,
         int(stored.get("iteration") or 0),
         moments,
-        notes={"classic": {"config": kept, "param_groups": optimizer.get("param_groups")}},
+        notes={"classic": kept},
     )
 
 
@@ -82,11 +89,11 @@ def write_classic(path: Path, checkpoint: Checkpoint) -> None:
     config |= {"checkpoint_dir": "checkpoints", **kept.get("config", {})}
     config |= {key: settings[name] for key, name in SETTING_OF_KEY.items() if name in settings}
     config["use_gumbel"] = settings["search"] != "puct"
+    config["train_steps_per_iter"] = config.get("train_steps_per_iter") or _USUAL_STEPS
 
-    fresh = torch.optim.AdamW(
-        module.parameters(), settings["learning_rate"], weight_decay=settings["weight_decay"]
-    )
-    groups = kept.get("param_groups") or fresh.state_dict()["param_groups"]
+    fresh = torch.optim.AdamW(module.parameters()).state_dict()["param_groups"]
+    rates = {key: config[key] for key in _RATES}
+    groups = [group | rates for group in kept.get("param_groups") or fresh]
     weights = to_tensors(checkpoint.network.weights)
     stored = {
         "model": OrderedDict((name, weights[name]) for name in module.state_dict()),

@@ -67,11 +67,12 @@ class _Crew:
 
 
 def _forward(module: ResidualNetwork, crew: _Crew, planes: Tensor) -> Prediction:
+    apply: Callable[..., Tensor] = _Layer.apply
+
     def layer(inputs: Tensor, convolution: Any, norm: Any, skip: Tensor | None = None) -> Tensor:
         weight = convolution.weight
         weight = functional.pad(weight, (0, 0, 0, 0, 0, inputs.shape[-1] - weight.shape[1]))
-        outputs: Tensor = _Layer.apply(inputs, weight, norm.weight, norm.bias, skip, norm, crew)
-        return outputs
+        return apply(inputs, weight, norm.weight, norm.bias, skip, norm, crew)
 
     inputs = functional.pad(planes * module.plane_scales, (0, -planes.shape[-1] % REGISTER))
     features = layer(inputs, module.stem[0], module.stem[1])

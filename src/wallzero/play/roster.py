@@ -60,7 +60,7 @@ def load_network_player(name: str, strength: Strength | None = None) -> NetworkP
 def find_checkpoint(name: str) -> Checkpoint:
     if name == "random" or name.startswith(("minimax:", PREFIX)):
         raise WallzeroError(f"{name} has no network: give a checkpoint or a run folder")
-    path = SHIPPED_NETWORK if name == "default" else Path(name).expanduser()
+    path = SHIPPED_NETWORK if name == "default" else Path(name)
     if not name or not path.exists():
         raise WallzeroError(f"no such file or folder: {name!r}; a player is {KINDS}")
     return load_checkpoint(path)

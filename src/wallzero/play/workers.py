@@ -12,14 +12,13 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from wallzero.errors import WallzeroError
+from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.net.devices import CPU
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 Item = TypeVar("Item")
 
-MAX_WORKERS = 512
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -45,10 +44,6 @@ class Post(NamedTuple):
 
 
 Task: TypeAlias = Callable[[Job, Post], Answer]
-
-
-class WorkerLostError(RuntimeError):
-    """A worker process ended, or failed through no mistake of the user's."""
 
 
 class Workers(Protocol):

@@ -97,9 +97,8 @@ class CudaSearcher:
         tree_bytes = nodes * NODE.itemsize + 4 * 4 * size * size * channels
         affordable = int(MEMORY_SHARE * torch.cuda.mem_get_info()[0]) // tree_bytes
         self.capacity = max(1, min(trees, affordable))
-        forest = new_forest(self.capacity, nodes, 1, cuda.device_array)
-        rows = max(self.capacity, FREE_BATCH)
-        self._forest = forest._replace(leaves=cuda.device_array((rows, 3), np.int64))
+        most_lanes = -(-FREE_BATCH // self.capacity)
+        self._forest = new_forest(self.capacity, nodes, most_lanes, cuda.device_array)
         self._memory_pool = torch.cuda.graph_pool_handle()
 
     def load(self, network: Network) -> None:

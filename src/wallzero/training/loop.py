@@ -69,7 +69,8 @@ def _prepare(
         devices = choose_devices(machine, engine, settings.games, observer)
     observer.note(
         f"Preset {settings.preset}: {settings.size}x{settings.size}, {settings.walls} walls, "
-        f"{settings.blocks}x{settings.channels} network. "
+        f"{settings.blocks}x{settings.channels} network, "
+        f"{settings.search} search of {settings.sims} simulations. "
         f"Learning on {describe_device(machine.learner)}, self-play on {describe_workers(devices)}"
     )
     return devices

@@ -34,6 +34,11 @@ class Recipe:
         if sum(each is not None for each in (self.resume, self.teacher, self.from_games)) > 1:
             raise WallzeroError("give only one of --resume, --teacher and --from-games")
 
+    @property
+    def source(self) -> str | None:
+        """Of the first games, as it was named."""
+        return self.teacher if self.from_games is None else str(self.from_games)
+
 
 class Beginning(NamedTuple):
     settings: Settings
@@ -62,6 +67,8 @@ def plan_run(recipe: Recipe, machine: Machine, observer: Observer) -> Beginning:
     if found:
         require_unchanged(dict(found.network.architecture), settings, recipe.resume)
         observer.note(f"Resuming from iteration {found.iteration} of {recipe.resume}")
+        if found.iteration and not found.optimizer:
+            observer.note("It holds no optimizer state, so the optimizer starts afresh")
         notes = {name: found.notes[name] for name in found.notes.keys() & {"classic"}}
         notes["began_from"] = found.network.fingerprint
         return Beginning(settings, replace(found, settings=settings.model_dump(), notes=notes))
@@ -69,6 +76,8 @@ def plan_run(recipe: Recipe, machine: Machine, observer: Observer) -> Beginning:
     checkpoint = Checkpoint(
         random_network(settings.architecture, settings.seed), settings.model_dump()
     )
+    if recipe.source is not None:
+        checkpoint.notes["taught_by"] = recipe.source
     if recipe.from_games is not None:
         with observer.stage("Reading games", None) as report:
             games, unfinished = read_finished_games(recipe.from_games, settings, report)
@@ -80,12 +89,18 @@ def plan_run(recipe: Recipe, machine: Machine, observer: Observer) -> Beginning:
 
 def begin_run(folder: RunFolder, beginning: Beginning) -> tuple[Settings, RunState]:
     settings, checkpoint, teacher, games = beginning
+    for file in (folder.settings_file, folder.metrics_file):
+        if file.exists():
+            raise WallzeroError(
+                f"{file} is not part of a run and would be lost; give another --run"
+            )
     if teacher:
         checkpoint.notes["teaching"] = keep_teacher(teacher, folder.path)
     if games:
-        checkpoint.notes["teaching"] = keep_games(games, folder.path, settings.seed)
+        checkpoint.notes["teaching"] = keep_games(games, folder.path, settings)
+    state = folder.commit(RunState(checkpoint, checkpoint))
     folder.write_settings(settings)
-    return settings, folder.commit(RunState(checkpoint, checkpoint))
+    return settings, state
 
 
 def continue_run(
@@ -96,13 +111,15 @@ def continue_run(
     settings = resolve_settings(latest.settings | folder.read_settings(), recipe.overrides)
     require_unchanged(latest.settings, settings, folder.path)
     require_memory(settings, machine)
-    advice = "give another --run"
+    advice = "give another --run, or leave that option out to continue"
     if recipe.resume is not None and not _holds(folder, latest, recipe.resume):
         raise WallzeroError(
             f"the run in {folder.path} did not begin from {recipe.resume}; {advice}"
         )
-    if (recipe.teacher or recipe.from_games) and "teaching" not in latest.notes:
-        raise WallzeroError(f"the run in {folder.path} began without a teacher or games; {advice}")
+    if recipe.source not in (None, latest.notes.get("taught_by")):
+        raise WallzeroError(
+            f"the run in {folder.path} did not begin from {recipe.source}; {advice}"
+        )
     folder.write_settings(settings)
     observer.note(f"Continuing {folder.path} after iteration {latest.iteration}")
     return settings, state

@@ -2,18 +2,23 @@
 
 import time
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from wallzero.errors import WallzeroError
+from wallzero.game.position import state_after
+from wallzero.game.rules import NO_MOVE_CAP
+from wallzero.game.state import pack_all
 from wallzero.net.devices import CPU, describe_device, is_cuda, resolve_device
-from wallzero.play.selfplay import SelfPlay, play_rounds
+from wallzero.play.openings import random_openings
+from wallzero.play.selfplay import SelfPlay
 from wallzero.play.settings import GameSettings
 from wallzero.play.workers import available_cores
+from wallzero.search.forest import requests_for
 from wallzero.search.searcher import INSTALL_CUDA_EXTRA, Engine, has_cuda_extra, require_search_on
 from wallzero.training.observer import Observer
 
-_TRIAL_ROUNDS = 4
 _TRIAL_GAMES_ON_A_CORE = 16  # enough to fill its batches
 
 
@@ -50,18 +55,27 @@ def choose_devices(
         return cores
     share = min(-(-games // len(cores)), _TRIAL_GAMES_ON_A_CORE)
     on_cores = len(cores) * moves_per_second(engine, CPU, share)
-    on_card = moves_per_second(engine, learner, games)
+    try:
+        on_card = moves_per_second(engine, learner, games)
+    except Exception as error:  # A driver, compiler or memory fault; each has its own class.
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        observer.note(f"The GPU cannot search, so the CPU will ({cause})")
+        return cores
     observer.note(f"Self-play trial: {on_cores:,.0f} moves/s on the CPU, {on_card:,.0f} on the GPU")
     return [learner] if on_card > on_cores else cores
 
 
 def moves_per_second(engine: Engine[GameSettings], device: str, games: int) -> float:
-    order = SelfPlay(engine, range(games), seed=0)
+    """On unrelated positions: all games begin alike, and the cache would make that look free."""
+    start, order = engine.network.architecture.start, SelfPlay(engine, range(games), seed=0)
+    openings = random_openings(start, _TRIAL_GAMES_ON_A_CORE, 0, NO_MOVE_CAP)
+    distinct = requests_for(pack_all(state_after(start, opening) for opening in openings))
     with order.searcher(device) as searcher:
-        next(play_rounds(searcher, order))  # compiles
-        rounds, began = play_rounds(searcher, order._replace(seed=1)), time.perf_counter()
-        moves = sum(len(plies.game) for plies in islice(rounds, _TRIAL_ROUNDS))
-        return moves / (time.perf_counter() - began)
+        count = min(games, searcher.capacity)
+        searcher.search(requests_for(pack_all([start])).repeat(count))  # compiles
+        began = time.perf_counter()
+        searcher.search(np.resize(distinct, count))
+        return count / (time.perf_counter() - began)
 
 
 def describe_workers(devices: Sequence[str]) -> str:

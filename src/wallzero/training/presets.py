@@ -12,16 +12,30 @@ from wallzero.training.settings import FIXED, Settings
 FORMAT_VERSION = 1
 """Of a settings file, and of the run folder that it heads."""
 
+ANY_GUMBEL = "auto"
+"""As a value of `search`: the Gumbel search that goes with the network."""
+
+_LAPTOP = {
+    "sims": 16,
+    "considered": 8,
+    "c_scale": 0.3,
+    "td_lambda": 0.75,
+    "batch_size": 128,
+    "learning_rate": 5e-3,
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
-    "quick": {
+    "quick": _LAPTOP
+    | {
         "size": 5,
         "walls": 3,
         "max_moves": 60,
         "random_plies": 4,
-        "games": 512,
-        "iterations": 50,
+        "games": 256,
+        "replay_size": 40_000,
+        "iterations": 60,
     },
-    "cpu": {},  # the defaults
+    "cpu": _LAPTOP | {"games": 64, "replay_size": 40_000, "max_moves": 160},
     "gpu": {
         "blocks": 6,
         "channels": 64,
@@ -71,7 +85,10 @@ def resolve_settings(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> S
     """`base`, under the preset that `overrides` names if that is another one, under `overrides`."""
     preset = str(overrides.get("preset", base.get("preset", "cpu")))
     chosen = {} if preset == base.get("preset") else preset_settings(preset)
-    return Settings.checked({**base, **chosen, **overrides})
+    values = {**base, **chosen, **overrides}
+    if overrides.get("search") == ANY_GUMBEL:
+        values["search"] = "classic" if values.get("network") == "classic" else "gumbel"
+    return Settings.checked(values)
 
 
 def require_unchanged(before: Mapping[str, Any], after: Settings, holder: object) -> None:

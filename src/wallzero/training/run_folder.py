@@ -103,7 +103,7 @@ class RunFolder:
                     rows.append(json.loads(line))
                 except ValueError:
                     continue
-        return rows
+        return [row for row in rows if isinstance(row, dict) and "iteration" in row]
 
     def commit(self, state: RunState, metrics: dict[str, Any] | None = None) -> RunState:
         """Make `state` the run's, and return it with the notes that it was saved with."""

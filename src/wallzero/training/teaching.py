@@ -50,16 +50,16 @@ class Teacher:
 
 
 class RecordedGames:
-    """The games of a file, `games` of them an iteration."""
+    """The games of a file, as many an iteration as `games` was when the run began."""
 
     def __init__(self, file: Path, settings: Settings) -> None:
-        arrays = read_archive(file, GAMES_FORMAT).arrays
+        fields, arrays = read_archive(file, GAMES_FORMAT)
         self._actions, self._bounds = arrays["actions"], np.append(0, arrays["ends"])
-        self._settings = settings
-        self.iterations = -(-len(arrays["ends"]) // settings.games)
+        self._settings, self._count = settings, int(fields["games"])
+        self.iterations = -(-len(arrays["ends"]) // self._count)
 
     def plies(self, lesson: int, key: int, workers: Workers, report: Report) -> Plies:
-        count = self._settings.games
+        count = self._count
         bounds = self._bounds[lesson * count : (lesson + 1) * count + 1]
         games = [tuple(self._actions[first:end].tolist()) for first, end in pairwise(bounds)]
         report(Advance(finished=len(games), positions=int(bounds[-1] - bounds[0])))
@@ -89,14 +89,16 @@ def read_finished_games(file: Path, settings: Settings, report: Report) -> tuple
     return games, unfinished
 
 
-def keep_games(games: Sequence[Game], folder: Path, seed: int) -> str:
+def keep_games(games: Sequence[Game], folder: Path, settings: Settings) -> str:
     """Returns the name under which `open_teaching` finds them. They are stored shuffled."""
-    shuffled = [games[index] for index in np.random.default_rng(seed).permutation(len(games))]
+    shuffled = [
+        games[index] for index in np.random.default_rng(settings.seed).permutation(len(games))
+    ]
     arrays = {
         "actions": np.concatenate([np.array(game, np.uint8) for game in shuffled]),
         "ends": np.cumsum([len(game) for game in shuffled]),
     }
-    write_archive(folder / GAMES_FILE, GAMES_FORMAT, Archive({}, arrays))
+    write_archive(folder / GAMES_FILE, GAMES_FORMAT, Archive({"games": settings.games}, arrays))
     return GAMES_FILE
 
 

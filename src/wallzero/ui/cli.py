@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from wallzero.errors import WallzeroError
+from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.ui import (
     bench_commands,
     match_commands,
@@ -54,7 +54,14 @@ def wallzero(
 def main(arguments: list[str] | None = None) -> None:
     try:
         sys.exit(app(arguments, prog_name="wallzero", standalone_mode=False))
-    except (WallzeroError, typer.TyperException) as error:
-        message = error.format_message() if hasattr(error, "format_message") else str(error)
-        print("wallzero:", " ".join(message.splitlines()), file=sys.stderr)
-        sys.exit(USAGE_ERROR)
+    except typer.TyperException as error:
+        _fail(error.format_message())
+    except (WallzeroError, OSError) as error:
+        _fail(str(error))
+    except WorkerLostError as error:
+        sys.exit(f"wallzero: {error}")
+
+
+def _fail(message: str) -> None:
+    print("wallzero:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(USAGE_ERROR)

@@ -43,16 +43,16 @@ def train(
     ] = None,
     games: Annotated[int | None, Option(help="Self-play games an iteration.")] = None,
     sims: Annotated[int | None, Option(help="Simulations a move.")] = None,
-    no_gumbel: Annotated[bool, Option("--no-gumbel", help="Search by PUCT.")] = False,
+    gumbel: Annotated[bool | None, Option(help="Gumbel search, or PUCT.")] = None,
     reanalyze: Annotated[
         float | None, Option(help="Share of the replay to search again each iteration.")
     ] = None,
     value_lambda: Annotated[
         float | None, Option(help="Share of the result in the value target.")
     ] = None,
-    no_eval_minimax: Annotated[
-        bool, Option("--no-eval-minimax", help="Skip the matches against minimax.")
-    ] = False,
+    eval_minimax: Annotated[
+        bool | None, Option(help="Play minimax:2 every fifth iteration.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Train a network by self-play, or continue training one."""
@@ -63,7 +63,7 @@ def train(
     from wallzero.training.loop import train as run_training
     from wallzero.training.opening import Recipe
     from wallzero.training.placement import find_machine
-    from wallzero.training.presets import parse_assignments, read_settings_file
+    from wallzero.training.presets import ANY_GUMBEL, parse_assignments, read_settings_file
     from wallzero.ui.progress import Display
 
     flags: dict[str, Any] = {
@@ -71,21 +71,21 @@ def train(
         "seed": seed,
         "games": games,
         "sims": sims,
-        "search": "puct" if no_gumbel else None,
+        "search": {True: ANY_GUMBEL, False: "puct", None: None}[gumbel],
         "reanalyze": reanalyze,
         "value_lambda": value_lambda,
-        "minimax_every": 0 if no_eval_minimax else None,
+        "minimax_every": {True: 5, False: 0, None: None}[eval_minimax],
     }
     overrides = read_settings_file(config) if config else {}
     overrides |= parse_assignments(assignments or [])
     overrides |= {name: value for name, value in flags.items() if value is not None}
-    state = run_training(
-        run,
-        Recipe(overrides, resume, teacher, from_games),
-        Limits(iterations, deadline),
-        find_machine(device, selfplay_device, workers),
-        Display(deadline),
-    )
+    recipe, limits = Recipe(overrides, resume, teacher, from_games), Limits(iterations, deadline)
+    machine, display = find_machine(device, selfplay_device, workers), Display(deadline)
+    try:
+        state = run_training(run, recipe, limits, machine, display)
+    except KeyboardInterrupt:
+        display.note(f"Stopped. Finished iterations are in {run}; the same command continues them.")
+        raise
     reached, best = state.latest.iteration, state.best.iteration
     text = f"{run} is at iteration {reached}; its best network is from iteration {best}."
     show({"run": str(run), "iterations": reached, "best_iteration": best}, text, as_json)

@@ -26,6 +26,7 @@ TINY = {
     "steps": 4,
     "batch_size": 16,
     "replay_size": 250,
+    "race_share": 1,
     "cache_megabytes": 1,
 }
 

@@ -243,7 +243,7 @@ def test_a_resumed_step_is_the_step_that_the_original_would_take(fast_pt):
     checkpoint, stored = load_checkpoint(fast_pt), torch.load(fast_pt, weights_only=True)
     settings = Settings.checked(checkpoint.settings | {"recent_share": 0})
     games = [tuple(action for _, action in random_game(5, 3, seed)) for seed in range(9)]
-    samples = samples_of(plies_of_games(games, settings.start), 1, 1)
+    samples = samples_of(plies_of_games(games, settings.start), settings)
     replay, learner = (
         Replay(settings, "cpu", [Shard(1, 1, samples)]),
         Learner(settings, checkpoint, "cpu"),

@@ -53,7 +53,7 @@ def estimate(
 
 def _step_seconds(checkpoint: Checkpoint, settings: Settings, device: str, bench: Bench) -> float:
     solo = Solo(RandomPlayer(), settings.start, 8, settings.max_moves, bench.seed)
-    samples = samples_of(play_solo(solo, InlineWorker(), report_nothing).plies, 1, 1)
+    samples = samples_of(play_solo(solo, InlineWorker(), report_nothing).plies, settings)
     replay, learner = (
         Replay(settings, device, [Shard(0, 0, samples)]),
         Learner(settings, checkpoint, device),

@@ -41,6 +41,7 @@ CLASSIC_BEHAVIOUR: dict[str, Any] = {
     "random_plies": 0,
     "td_lambda": 1.0,
     "discount": 1.0,
+    "race_share": 1.0,
     "mirror": False,
     "warmup_steps": 0,
     "max_gradient_norm": 0.0,

@@ -45,10 +45,10 @@ class Iteration:
             order = Reanalysis(self._engine, positions, self.number, self._key(Purpose.REANALYSIS))
             with self._stage("reanalysis", positions) as report:
                 reanalyse(order, replay, self._workers, report)
-        samples = samples_of(plies, settings.td_lambda, settings.discount)
+        samples = samples_of(plies, settings)
         replay.add(Shard(self.number, self.number, samples))
 
-        latest = self._learn(replay, device, new_positions=len(plies.game))
+        latest = self._learn(replay, device, new_positions=len(samples.state))
         best = latest if self._promotes(latest) else self._state.best
         if settings.minimax_every and self.number % settings.minimax_every == 0:
             self._match("minimax", best, MinimaxPlayer(2), settings.minimax_games)

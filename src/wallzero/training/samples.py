@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wallzero.arrays import Array, Floats, Integers
+from wallzero.chance import uniform
+from wallzero.game.state import unpack
 from wallzero.jit import kernel
 from wallzero.play.selfplay import Plies
+from wallzero.training.settings import Settings
 
 
 class Samples(NamedTuple):
@@ -33,19 +36,17 @@ class Samples(NamedTuple):
         return np.stack(chances, axis=1, dtype=np.float32)
 
 
-def samples_of(plies: Plies, td_lambda: float, discount: float) -> Samples:
-    ends = plies.ends()
-    is_last = np.zeros(len(plies.game), bool)
+def samples_of(plies: Plies, settings: Settings) -> Samples:
+    ends, count = plies.ends(), len(plies.game)
+    is_last = np.zeros(count, bool)
     is_last[ends - 1] = True
-    returns = np.empty(len(plies.game), np.float32)
-    _write_returns(
-        _Moves(is_last, plies.is_winning, plies.is_random, plies.value),
-        td_lambda,
-        discount,
-        returns,
-    )
+    moves = _Moves(is_last, plies.is_winning, plies.is_random, plies.value)
+    returns, is_kept = np.empty(count, np.float32), np.empty(count, bool)
+    _write_returns(moves, settings.td_lambda, settings.discount, returns)
+    _thin_races(plies.state, settings.race_share, is_kept)
     is_drawn = np.repeat(~plies.is_winning[ends - 1], np.diff(ends, prepend=0))
-    return Samples(plies.state, plies.policy, plies.value, returns, is_drawn)
+    samples = Samples(plies.state, plies.policy, plies.value, returns, is_drawn)
+    return samples.rows(np.flatnonzero(is_kept))
 
 
 class _Moves(NamedTuple):
@@ -65,3 +66,13 @@ def _write_returns(moves: _Moves, td_lambda: float, discount: float, returns: Fl
         else:
             following = td_lambda * returns[row + 1] + (1 - td_lambda) * moves.value[row + 1]
             returns[row] = -discount * following
+
+
+@kernel
+def _thin_races(states: Integers, share: float, is_kept: Array) -> None:
+    """Races are nearly half of all plies, and the quickest to learn. A game's start is kept."""
+    for row, words in enumerate(states):
+        state = unpack(words)
+        is_kept[row] = (
+            state.walls + state.rival_walls > 0 or state.ply == 0 or uniform(0, row) < share
+        )

@@ -37,6 +37,8 @@ class Settings(GameSettings, Architecture):
     """Shrinks the return with each ply, so that a quick win is worth more than a slow one."""
     value_lambda: float = Field(default=1, ge=0, le=1)
     """Share of the return in the value target; the rest is the position's own search value."""
+    race_share: float = Field(default=1, gt=0, le=1)
+    """Share of the positions without walls in hand that is kept to learn from."""
     mirror: bool = True
     """Show half of each batch mirrored left to right."""
 

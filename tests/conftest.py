@@ -51,12 +51,14 @@ class Finished(NamedTuple):
 
 
 class CommandLine:
-    """Runs `wallzero` in this process."""
+    """Runs `wallzero` in this process, and so without the watchdog's child."""
 
     def __init__(self, capsys):
         self._capsys = capsys
 
     def __call__(self, *arguments):
+        if arguments[0] == "train":
+            arguments = (*arguments, "--no-watchdog")
         with pytest.raises(SystemExit) as exit_info:
             main([str(argument) for argument in arguments])
         return Finished(exit_info.value.code or 0, *self._capsys.readouterr())

@@ -1,25 +1,30 @@
+import json
 import shutil
 import tomllib
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies
 
 from helpers import TINY, random_game, read_jsonl, same_arrays, seeds, set_flags
-from wallzero.game.state import starting_state
+from wallzero.game.race import is_race
+from wallzero.game.state import starting_state, unpack
 from wallzero.net.checkpoint import load_checkpoint
 from wallzero.net.encoding import encode_all
 from wallzero.play.roster import load_network_player
 from wallzero.play.solo import plies_of_games
 from wallzero.training import placement
 from wallzero.training.observer import Observer
-from wallzero.training.placement import Machine, choose_devices
+from wallzero.training.placement import Machine, choose_staff
 from wallzero.training.replay import Replay
 from wallzero.training.run_folder import RunFolder, Shard, is_kept
 from wallzero.training.samples import samples_of
 from wallzero.training.settings import Settings
 
 START = starting_state(5, 3)
+BARE_RESULTS = Settings(td_lambda=1, discount=1)
 WON_BY_FIRST, CAPPED = (0, 3, 0, 3, 0, 2, 0), (2, 2, 3, 3)
 
 
@@ -53,7 +58,7 @@ def assert_same_run(first, second):
 
 
 def test_returns_alternate_and_a_capped_game_is_a_draw():
-    samples = samples_of(plies_of_games([WON_BY_FIRST, CAPPED], START), td_lambda=1, discount=1)
+    samples = samples_of(plies_of_games([WON_BY_FIRST, CAPPED], START), BARE_RESULTS)
     win, draw, loss = np.eye(3).tolist()
     assert samples.outcome_targets(1).tolist() == [win, loss] * 3 + [win] + [draw] * 4
 
@@ -62,14 +67,25 @@ def test_returns_mix_in_search_values_and_stop_at_a_random_move():
     plies = plies_of_games([WON_BY_FIRST], START)
     plies.value[:] = [0.1, 0.2, 0.3, 0.4, 0.5, -0.6, 0.8]
     plies.is_random[4] = True
-    samples = samples_of(plies, td_lambda=0.5, discount=0.9)
+    samples = samples_of(plies, Settings(td_lambda=0.5, discount=0.9))
     assert samples.game_return[3:] == pytest.approx([-0.9 * 0.5, 0.5, -0.9 * (0.5 + 0.4), 1])
     assert samples.outcome_targets(0.25)[-1] == pytest.approx([0.925, 0, 0.075])
 
 
+def test_only_races_are_thinned():
+    games = [tuple(action for _, action in random_game(5, 1, seed)) for seed in range(200)]
+    plies = plies_of_games(games, starting_state(5, 1))
+    kept = samples_of(plies, Settings(race_share=0.25)).state
+    before, after = (
+        Counter(is_race(unpack(words)) for words in each) for each in (plies.state, kept)
+    )
+    assert after[False] == before[False]
+    assert after[True] / before[True] == pytest.approx(0.25, abs=0.04)
+
+
 def shard_of(number, seed, plies):
     game = tuple(action for _, action in random_game(5, 3, seed, plies))
-    return Shard(number, number, samples_of(plies_of_games([game], START), 1, 1))
+    return Shard(number, number, samples_of(plies_of_games([game], START), BARE_RESULTS))
 
 
 @given(
@@ -313,14 +329,14 @@ def test_self_play_goes_where_it_measures_faster(monkeypatch, has_extra, on_card
         placement, "moves_per_second", lambda _, device, __: {"cpu": 100, "cuda:0": on_card}[device]
     )
     notes = Notes()
-    assert choose_devices(Machine("cuda:0", None, 4), None, 30, notes) == expected
+    assert choose_staff(Machine("cuda:0", None, 4), None, 30, notes) == expected
     assert said in notes[0]
 
 
 def test_a_card_that_cannot_search_leaves_self_play_to_the_cpu(tiny_checkpoint, monkeypatch):
     monkeypatch.setattr(placement, "has_cuda_extra", lambda: True)
     engine, notes = load_network_player(str(tiny_checkpoint)).engine, Notes()
-    assert choose_devices(Machine("cuda:99", None, 2), engine, 30, notes) == ["cpu"] * 2
+    assert choose_staff(Machine("cuda:99", None, 2), engine, 30, notes) == ["cpu"] * 2
     assert "cannot search" in notes[0]
 
 
@@ -336,3 +352,54 @@ def test_a_run_keeps_to_its_teacher(train, cli, tmp_path):
     assert "did not begin from random" in cli.error(
         "train", "--run", tmp_path, "--teacher", "random"
     )
+
+
+def test_every_card_plays(monkeypatch):
+    monkeypatch.setattr(placement, "has_cuda_extra", lambda: True)
+    monkeypatch.setattr(placement, "moves_per_second", lambda *_: 100)
+    assert choose_staff(Machine("cuda:0", None, 2, cards=3), None, 30, Notes()) == [
+        "cuda:0",
+        "cuda:1",
+        "cuda:2",
+    ]
+
+
+def test_a_full_disk_leaves_the_last_good_state(train, cli, tmp_path, monkeypatch):
+    train(tmp_path / "whole", 2)
+    train(tmp_path / "full", 1)
+    rename = Path.replace
+
+    def full_at_the_commit(source, target):
+        if target.name == "000002.safetensors":
+            raise OSError(28, "No space left on device")
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", full_at_the_commit)
+        assert "No space left" in cli.error(
+            "train", "--run", tmp_path / "full", "--iterations", 2, "--workers", 1
+        )
+    assert load_checkpoint(tmp_path / "full").iteration == 1
+    train(tmp_path / "full", 2)
+    assert_same_run(tmp_path / "whole", tmp_path / "full")
+
+
+def test_files_of_format_version_1_open_whole(cli, tmp_path):
+    fixtures = Path(__file__).parent / "data" / "format_1"
+    run = shutil.copytree(fixtures / "run", tmp_path / "run")
+    state = RunFolder(run).open(pytest.fail)
+    assert (state.latest.iteration, [shard.iteration for shard in state.shards]) == (2, [1, 2])
+    assert state.latest.optimizer["step.policy.bias"] == 8
+    assert state.latest.unaveraged.keys() == state.latest.network.weights.keys()
+    expected = json.loads((fixtures / "analysis.json").read_text())
+    for player in (run, fixtures / "network.safetensors"):
+        found = cli.json("analyse", player)
+        assert (found["move"], found["visits"]) == (expected["move"], expected["visits"])
+        assert found["value"] == pytest.approx(expected["value"], abs=1e-4)
+    cli.json("train", "--run", run, "--iterations", 4, "--workers", 1, "--device", "cpu")
+    assert [row.get("taught") for row in read_jsonl(run / "metrics.jsonl")] == [
+        True,
+        True,
+        True,
+        None,
+    ]

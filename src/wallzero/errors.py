@@ -23,3 +23,7 @@ class DamagedFileError(WallzeroError):
 
 class WorkerLostError(RuntimeError):
     """A worker process ended, or failed through no mistake of the user's."""
+
+
+class GaveUpError(RuntimeError):
+    """The watchdog has restarted the work too often to no avail."""

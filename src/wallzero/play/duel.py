@@ -1,6 +1,5 @@
 """Setting up a match between players that a user has named."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +8,10 @@ from wallzero.game.position import state_after
 from wallzero.game.records import Game, read_games
 from wallzero.game.rules import is_over
 from wallzero.game.state import State, starting_state
-from wallzero.net.devices import CPU, resolve_device
 from wallzero.play.match import Match
 from wallzero.play.openings import random_openings
 from wallzero.play.players import Player
 from wallzero.play.roster import shared_board, shared_move_cap
-from wallzero.play.workers import available_cores
-from wallzero.search.searcher import can_search_on, has_cuda_extra, require_search_on
 
 
 class Terms(NamedTuple):
@@ -48,12 +44,3 @@ def _read_openings(path: Path, start: State, move_cap: int) -> list[Game]:
         if is_over(state_after(start, opening), move_cap):
             raise WallzeroError(f"opening {number} of {path} is a finished game")
     return openings
-
-
-def playing_devices(device: str, workers: int | None, games: int) -> Sequence[str]:
-    """A card if one is asked for or usable, else CPU workers, of which none is without a game."""
-    resolved = CPU if device == "auto" and not has_cuda_extra() else resolve_device(device)
-    if device == "auto" and not can_search_on(resolved):
-        resolved = CPU
-    require_search_on(resolved)
-    return [CPU] * min(games, workers or available_cores()) if resolved == CPU else [resolved]

@@ -17,7 +17,7 @@ from wallzero.play.openings import random_openings
 from wallzero.play.players import NetworkPlayer, Player
 from wallzero.play.selfplay import Played, Plies, SelfPlay, self_play
 from wallzero.play.warm_up import warm_up, warm_up_workers
-from wallzero.play.workers import Report, Workers
+from wallzero.play.workers import Report, Workers, report_nothing
 
 
 class Solo(NamedTuple):
@@ -32,6 +32,8 @@ def get_ready(solo: Solo, workers: Workers) -> None:
     if isinstance(solo.player, NetworkPlayer):
         warm_up(solo.player.engine)
         warm_up_workers(_as_self_play(solo, solo.player), workers)
+    else:
+        play_solo(solo._replace(games=len(workers.devices), move_cap=1), workers, report_nothing)
 
 
 def play_solo(solo: Solo, workers: Workers, report: Report) -> Played:

@@ -2,8 +2,6 @@
 
 import multiprocessing
 import os
-import signal
-import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.net.devices import CPU
+from wallzero.processes import become_child
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
@@ -160,19 +159,8 @@ def _single_threaded_children() -> Iterator[None]:
             del os.environ[name]
 
 
-def exit_with_parent() -> None:
-    """End this child process when its parent ends, even by SIGKILL."""
-
-    def watch(parent: BaseProcess) -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
-
-
 def _serve(pipe: Connection, device: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    exit_with_parent()
+    become_child()
     with suppress(EOFError, ConnectionError):
         while True:
             task, job = pipe.recv()

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wallzero.net.devices import describe_device
+from wallzero.play.staffing import employ
 from wallzero.play.warm_up import warm_up
-from wallzero.play.workers import local_workers
+from wallzero.play.workers import Workers
 from wallzero.training.gate import contender
 from wallzero.training.iteration import Iteration
+from wallzero.training.memory import naming_full_card
 from wallzero.training.observer import Observer
 from wallzero.training.opening import Recipe, begin_run, continue_run, plan_run
-from wallzero.training.placement import Machine, choose_devices, describe_workers
+from wallzero.training.placement import Machine, choose_staff, describe_workers
 from wallzero.training.replay import Replay
 from wallzero.training.run_folder import RunFolder, RunState
 from wallzero.training.settings import Settings
@@ -41,10 +43,14 @@ def train(
             observer.note(f"Nothing to do: ask for more than {last:g} with --iterations")
             return state
 
-        devices = _prepare(settings, state, machine, observer)
+        engine = contender(state.best.network, settings).engine
+        with observer.stage("Preparing kernels (slow only the first time)", None):
+            warm_up(engine)
+            staff = choose_staff(machine, engine, settings.games, observer)
         lessons = state.latest.notes.get("teaching")
         teaching = open_teaching(lessons, path, settings) if lessons else None
-        with local_workers(devices) as workers:
+        with employ(staff, settings.games) as workers, naming_full_card():
+            observer.note(_summary(settings, machine, workers))
             replay = Replay(settings, machine.learner, state.shards)
             while state.latest.iteration < last:
                 began = time.time()
@@ -59,21 +65,14 @@ def train(
     return state
 
 
-def _prepare(
-    settings: Settings, state: RunState, machine: Machine, observer: Observer
-) -> list[str]:
-    """Compile, decide where games are played, and say so. Returns the workers' devices."""
-    engine = contender(state.best.network, settings).engine
-    with observer.stage("Preparing kernels (slow only the first time)", None):
-        warm_up(engine)
-        devices = choose_devices(machine, engine, settings.games, observer)
-    observer.note(
+def _summary(settings: Settings, machine: Machine, workers: Workers) -> str:
+    return (
         f"Preset {settings.preset}: {settings.size}x{settings.size}, {settings.walls} walls, "
         f"{settings.blocks}x{settings.channels} network, "
         f"{settings.search} search of {settings.sims} simulations. "
-        f"Learning on {describe_device(machine.learner)}, self-play on {describe_workers(devices)}"
+        f"Learning on {describe_device(machine.learner)}, "
+        f"self-play on {describe_workers(workers.devices)}"
     )
-    return devices
 
 
 def _last_iteration(limits: Limits, settings: Settings) -> float:

@@ -1,6 +1,8 @@
 """Refusing settings that cannot fit in memory, before any work is done."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 
 import psutil
@@ -36,6 +38,17 @@ def require_memory(settings: Settings, machine: Machine) -> None:
                 f"these settings need {by_setting.total() / 2**30:,.1f} GiB of memory on {place}, "
                 f"which has {total / 2**30:,.1f}; lower {by_setting.most_common(1)[0][0]}"
             )
+
+
+@contextmanager
+def naming_full_card() -> Iterator[None]:
+    """What the estimates let through is still the user's to mend, and no reason to restart."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise WallzeroError(
+            "the GPU is out of memory; lower replay_size, batch_size or games"
+        ) from error
 
 
 def _memory_of(device: str) -> int:

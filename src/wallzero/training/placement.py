@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
-from wallzero.errors import WallzeroError
 from wallzero.game.position import state_after
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import pack_all
-from wallzero.net.devices import CPU, describe_device, is_cuda, resolve_device
+from wallzero.net.devices import CPU, is_cuda, resolve_device
 from wallzero.play.openings import random_openings
 from wallzero.play.selfplay import SelfPlay
 from wallzero.play.settings import GameSettings
+from wallzero.play.staffing import Staff, find_staff
 from wallzero.play.workers import available_cores
 from wallzero.search.forest import requests_for
-from wallzero.search.searcher import INSTALL_CUDA_EXTRA, Engine, has_cuda_extra, require_search_on
+from wallzero.search.searcher import INSTALL_CUDA_EXTRA, Engine, has_cuda_extra
 from wallzero.training.observer import Observer
 
 _TRIAL_GAMES_ON_A_CORE = 16  # enough to fill its batches
@@ -24,29 +25,30 @@ _TRIAL_GAMES_ON_A_CORE = 16  # enough to fill its batches
 
 class Machine(NamedTuple):
     learner: str  # a device
-    players: list[str] | None  # a device for each worker, or None to choose by measuring
-    cores: int  # the CPU workers that may be started
+    staff: Staff | None  # None: choose between the cores and the cards by measuring
+    cores: int
+    cards: int = 1  # to play on, counting from the learner's
 
 
-def find_machine(device: str, selfplay_device: str, workers: int | None) -> Machine:
-    """Check what was asked for. `selfplay_device` is `auto`, `cpu`, or cards apart by commas."""
-    machine = Machine(resolve_device(device), None, workers or available_cores())
-    if selfplay_device == "auto":
-        return machine
-    players = [resolve_device(name) for name in selfplay_device.split(",")]
-    for player in players:
-        require_search_on(player)
-    if len(players) > 1 and CPU in players:
-        raise WallzeroError("--selfplay-device takes cpu or a list of cards, not both")
-    return machine._replace(players=[CPU] * machine.cores if players == [CPU] else players)
+def find_machine(
+    device: str, selfplay_device: str, workers: int | None, ray: str | None
+) -> Machine:
+    """Check what was asked for. Naming one card, as in `cuda:0`, keeps the run off the others."""
+    is_chosen = selfplay_device != "auto" or ray is not None
+    return Machine(
+        learner=resolve_device(device),
+        staff=find_staff(selfplay_device, workers, ray) if is_chosen else None,
+        cores=workers or available_cores(),
+        cards=1 if ":" in device else max(1, torch.cuda.device_count()),
+    )
 
 
-def choose_devices(
+def choose_staff(
     machine: Machine, engine: Engine[GameSettings], games: int, observer: Observer
-) -> list[str]:
+) -> Staff:
     """A card is not always faster: thirty games leave most of it idle. So both are timed."""
-    if machine.players:
-        return machine.players
+    if machine.staff:
+        return machine.staff
     learner, cores = machine.learner, [CPU] * min(machine.cores, games)
     if not is_cuda(learner):
         return cores
@@ -55,14 +57,15 @@ def choose_devices(
         return cores
     share = min(-(-games // len(cores)), _TRIAL_GAMES_ON_A_CORE)
     on_cores = len(cores) * moves_per_second(engine, CPU, share)
+    cards = [learner, *(f"cuda:{index}" for index in range(1, machine.cards))]
     try:
-        on_card = moves_per_second(engine, learner, games)
+        on_card = len(cards) * moves_per_second(engine, learner, -(-games // len(cards)))
     except Exception as error:  # A driver, compiler or memory fault; each has its own class.
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         observer.note(f"The GPU cannot search, so the CPU will ({cause})")
         return cores
     observer.note(f"Self-play trial: {on_cores:,.0f} moves/s on the CPU, {on_card:,.0f} on the GPU")
-    return [learner] if on_card > on_cores else cores
+    return cards if on_card > on_cores else cores
 
 
 def moves_per_second(engine: Engine[GameSettings], device: str, games: int) -> float:
@@ -81,4 +84,4 @@ def moves_per_second(engine: Engine[GameSettings], device: str, games: int) -> f
 def describe_workers(devices: Sequence[str]) -> str:
     if devices[0] == CPU:
         return f"{len(devices)} CPU worker{'s' if len(devices) > 1 else ''}"
-    return ", ".join(map(describe_device, devices))
+    return f"{len(devices)} GPU{'s' if len(devices) > 1 else ''}"

@@ -15,27 +15,31 @@ FORMAT_VERSION = 1
 ANY_GUMBEL = "auto"
 """As a value of `search`: the Gumbel search that goes with the network."""
 
-_LAPTOP = {
-    "sims": 16,
-    "considered": 8,
-    "c_scale": 0.3,
-    "td_lambda": 0.75,
-    "batch_size": 128,
-    "learning_rate": 5e-3,
-}
-
 PRESETS: dict[str, dict[str, Any]] = {
-    "quick": _LAPTOP
-    | {
+    "quick": {
         "size": 5,
         "walls": 3,
         "max_moves": 60,
-        "random_plies": 4,
-        "games": 256,
-        "replay_size": 40_000,
-        "iterations": 60,
+        "sims": 96,
+        "c_scale": 0.15,
+        "random_plies": 6,
+        "games": 128,
+        "replay_size": 20_000,
+        "race_share": 0.3,
+        "td_lambda": 0.7,
+        "batch_size": 128,
+        "iterations": 100,
     },
-    "cpu": _LAPTOP | {"games": 64, "replay_size": 40_000, "max_moves": 160},
+    "cpu": {
+        "max_moves": 160,
+        "sims": 16,
+        "c_scale": 0.3,
+        "games": 64,
+        "replay_size": 25_000,
+        "race_share": 0.15,
+        "samples_per_position": 2.5,
+        "batch_size": 128,
+    },
     "gpu": {
         "blocks": 6,
         "channels": 64,
@@ -114,12 +118,14 @@ def read_settings_file(path: Path) -> dict[str, Any]:
     return values
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
-    """`KEY=VALUE` texts as a mapping. Validation converts the values."""
-    values = {}
+def gather_overrides(
+    file: Path | None, assignments: Iterable[str], flags: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A settings file, under `KEY=VALUE` texts, under the flags that are not None."""
+    values = read_settings_file(file) if file else {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise WallzeroError(f"--set takes KEY=VALUE, not {assignment!r}")
         values[name.strip().replace("-", "_")] = value.strip().strip("\"'")
-    return values
+    return values | {name: value for name, value in flags.items() if value is not None}

@@ -36,7 +36,7 @@ class Replay:
     def __init__(self, settings: Settings, device: str, shards: Iterable[Shard] = ()) -> None:
         self._settings, self._device = settings, device
         self.shards: list[Shard] = []
-        self._next_row = 0
+        self._next_row = self._stored = 0
         rows, actions = settings.replay_size, settings.actions
         with torch.device(device):
             self._ring = Batch(
@@ -53,14 +53,11 @@ class Replay:
     def __len__(self) -> int:
         return min(self._settings.replay_size, self._stored)
 
-    @property
-    def _stored(self) -> int:
-        return sum(len(shard.samples.state) for shard in self.shards)
-
     def add(self, shard: Shard) -> None:
         self.shards.append(shard)
+        self._stored += len(shard.samples.state)
         while self._stored - len(self.shards[0].samples.state) >= self._settings.replay_size:
-            del self.shards[0]
+            self._stored -= len(self.shards.pop(0).samples.state)
         newest = shard.samples.rows(slice(-self._settings.replay_size, None))
         self._next_row += len(newest.state)
         self._upload(np.arange(len(newest.state))[::-1], newest)

@@ -1,10 +1,12 @@
 """Commands that measure speed, and check that it changes nothing."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
+from wallzero.training.watchdog import Pulse
 from wallzero.ui.options import (
     Device,
     Games,
@@ -15,6 +17,13 @@ from wallzero.ui.options import (
     Sims,
     Workers,
     show,
+)
+from wallzero.ui.supervision import (
+    STALL_SECONDS,
+    StallSeconds,
+    Supervision,
+    Watchdog,
+    run_supervised,
 )
 
 Plies = Annotated[int, Option("--plies", "--max-moves", min=1, help="Plies of each game.")]
@@ -30,9 +39,27 @@ def bench(
     seed: Seed = 0,
     device: Device = "auto",
     workers: Workers = None,
+    watchdog: Watchdog = False,
+    stall_seconds: StallSeconds = STALL_SECONDS,
     as_json: Json = False,
 ) -> None:
     """Measure each speed-up against the plain baseline, and the time of an iteration."""
+    request = _BenchRequest(player, positions, seconds, plies, seed, device, workers)
+    result, text = run_supervised(partial(_bench, request), Supervision(watchdog, stall_seconds))
+    show(result, text, as_json)
+
+
+class _BenchRequest(NamedTuple):
+    player: str | None
+    positions: Path | None
+    seconds: float
+    plies: int
+    seed: int
+    device: str
+    workers: int | None
+
+
+def _bench(request: _BenchRequest, pulse: Pulse) -> tuple[dict[str, Any], str]:
     from wallzero.bench.ladder import Bench
     from wallzero.bench.suite import measure
     from wallzero.net.devices import CPU, is_cuda, resolve_device
@@ -42,15 +69,14 @@ def bench(
     from wallzero.ui.bench_report import bench_result, bench_text
     from wallzero.ui.progress import Display
 
-    learner, checkpoint = (
-        resolve_device(device),
-        None if player is None else find_checkpoint(player),
-    )
+    player, positions, seconds, plies, seed, device, workers = request
+    learner = resolve_device(device)
+    checkpoint = None if player is None else find_checkpoint(player)
     card = InlineWorker(learner) if is_cuda(learner) and can_search_on(learner) else None
     with local_workers([CPU] * (workers or available_cores())) as cores:
-        setup = Bench(seconds, plies, seed, cores, learner, card, Display())
+        setup = Bench(seconds, plies, seed, cores, learner, card, Display(pulse=pulse))
         measured = measure(checkpoint, positions, setup)
-    show(bench_result(measured), bench_text(measured, len(cores.devices)), as_json)
+    return bench_result(measured), bench_text(measured, len(cores.devices))
 
 
 def verify(
@@ -67,30 +93,28 @@ def verify(
     """Compare the fast path with the reference in seeded games. Exits with 1 if they differ."""
     from wallzero.bench.verify import verify as verify_games
     from wallzero.net.devices import CPU, describe_device
-    from wallzero.play.duel import playing_devices
     from wallzero.play.roster import Strength, load_network_player
     from wallzero.play.selfplay import SelfPlay
+    from wallzero.play.staffing import employ, find_staff
     from wallzero.play.warm_up import warm_up
-    from wallzero.play.workers import local_workers
     from wallzero.ui.progress import Display
 
     engine = load_network_player(player, Strength(sims, precision, as_in_training=True)).engine
-    devices = playing_devices(device, workers, games)
+    staff = find_staff(device, workers)
     with Display().stage("Verifying", None) as report:
         warm_up(engine)
-        with local_workers(devices) as pool:
+        with employ(staff, games) as pool:
+            place = pool.devices[0]
             found = verify_games(SelfPlay(engine, range(games), seed), plies, pool, report)
-    arithmetic = "fp32" if devices[0] == CPU else engine.settings.precision
+    arithmetic = "fp32" if place == CPU else engine.settings.precision
     lines = [
         f"{found.identical} of {found.searches} searches were identical to the reference, "
-        f"bit for bit, on {describe_device(devices[0])} in {arithmetic}.",
+        f"bit for bit, on {describe_device(place)} in {arithmetic}.",
         f"{found.same_visits / found.searches:.1%} had the same visits and move.",
         f"The CPU engine's outputs were within {found.network_error:.1e} of PyTorch's.",
     ]
     if found.first_difference is not None:
         lines.append(f"One difference came after the moves: {found.first_difference or '(none)'}")
-    show(
-        found._asdict() | {"device": devices[0], "precision": arithmetic}, "\n".join(lines), as_json
-    )
-    if not found.passes_on(devices[0]):
+    show(found._asdict() | {"device": place, "precision": arithmetic}, "\n".join(lines), as_json)
+    if not found.passes_on(place):
         raise Exit(1)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from wallzero.errors import WallzeroError, WorkerLostError
+from wallzero.errors import GaveUpError, WallzeroError, WorkerLostError
 from wallzero.ui import (
     bench_commands,
     match_commands,
@@ -58,7 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(error.format_message())
     except (WallzeroError, OSError) as error:
         _fail(str(error))
-    except WorkerLostError as error:
+    except (WorkerLostError, GaveUpError) as error:
         sys.exit(f"wallzero: {error}")
 
 

@@ -13,6 +13,7 @@ from wallzero.ui.options import (
     MaxMoves,
     PlayerName,
     Precision,
+    Ray,
     Seed,
     Sims,
     Size,
@@ -46,16 +47,17 @@ def duel(
     device: Device = "cpu",
     precision: Precision = None,
     workers: Workers = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Play A against B, each opening from both sides, and say which is stronger."""
     from wallzero.game.records import require_games_target, write_games
-    from wallzero.play.duel import Terms, arrange, playing_devices
+    from wallzero.play.duel import Terms, arrange
     from wallzero.play.match import play_match
     from wallzero.play.rating import standing_of
     from wallzero.play.roster import Strength, load_player
+    from wallzero.play.staffing import employ, find_staff
     from wallzero.play.warm_up import warm_up_players
-    from wallzero.play.workers import local_workers
     from wallzero.ui.duel_report import duel_result, duel_text
     from wallzero.ui.progress import Display
 
@@ -64,12 +66,12 @@ def duel(
         rival_strength = strength._replace(sims=sims_b, milliseconds=movetime_b)
     terms = Terms(games, seed, openings, max_moves, size, walls)
     match = arrange(load_player(first, strength), load_player(second, rival_strength), terms)
-    devices = playing_devices(device, workers, games)
+    staff = find_staff(device, workers, ray)
     if out:
         require_games_target(out)
     with Display().stage("Duel", games) as report:
         warm_up_players(match.players)
-        with local_workers(devices) as pool:
+        with employ(staff, games) as pool:
             outcomes = play_match(match, pool, report)
     standing = standing_of(outcomes)
     show(duel_result(standing, outcomes), duel_text(first, second, standing, outcomes), as_json)
@@ -89,6 +91,7 @@ def selfplay(
     device: Device = "auto",
     precision: Precision = None,
     workers: Workers = None,
+    ray: Ray = None,
     cache: Annotated[bool, Option(help="Keep the network's evaluations, on a CPU.")] = True,
     as_json: Json = False,
 ) -> None:
@@ -96,20 +99,20 @@ def selfplay(
     from wallzero.game.records import require_games_target, write_games
     from wallzero.game.state import starting_state
     from wallzero.net.cache import DEFAULT_MEGABYTES
-    from wallzero.play.duel import playing_devices
     from wallzero.play.roster import Strength, load_player, shared_board, shared_move_cap
     from wallzero.play.solo import Solo, get_ready, play_solo
-    from wallzero.play.workers import local_workers
+    from wallzero.play.staffing import employ, find_staff
     from wallzero.ui.progress import Display
 
     strength = Strength(sims, precision, DEFAULT_MEGABYTES * cache, as_in_training=True)
     loaded = load_player(player, strength)
     start = starting_state(*shared_board([loaded], size, walls))
     solo = Solo(loaded, start, games, shared_move_cap([loaded], max_moves), seed)
-    devices = playing_devices(device, workers, games)
+    staff = find_staff(device, workers, ray)
     require_games_target(out)
-    with local_workers(devices) as pool:
+    with employ(staff, games) as pool:
         get_ready(solo, pool)
+        devices = pool.devices
         with Display().stage("Self-play", games) as report:
             began = time.perf_counter()
             plies, evaluations = play_solo(solo, pool, report)

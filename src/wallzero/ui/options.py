@@ -14,6 +14,7 @@ Sims = Annotated[int | None, Option(min=1, help="Simulations a move [default: th
 MaxMoves = Annotated[int | None, Option(help="Plies at which a game is drawn.")]
 Workers = Annotated[int | None, Option(min=1, max=512, help="CPU workers [default: one a core].")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Play on a Ray cluster, or `local`.")]
 Precision = Annotated[
     str | None, Option(help="fp16 or fp32, on a GPU [default: the checkpoint's].")
 ]

@@ -10,10 +10,14 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from wallzero.play.workers import Advance, Report
 from wallzero.training.observer import Observer
+from wallzero.training.watchdog import Pulse, Sign
 
 
 class Display(Observer):
-    def __init__(self, deadline: float | None = None) -> None:
+    """What it shows as progress it also passes to the watchdog."""
+
+    def __init__(self, deadline: float | None = None, pulse: Pulse = lambda _: None) -> None:
+        self._pulse = pulse
         self._console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
@@ -31,6 +35,7 @@ class Display(Observer):
             TextColumn("{task.fields[rate]}"),
             TimeRemainingColumn(),
         )
+        self._pulse(Sign.PROGRESS)
         is_hidden = not self._console.is_terminal
         with Progress(
             *columns, console=self._console, transient=True, refresh_per_second=4, disable=is_hidden
@@ -39,6 +44,7 @@ class Display(Observer):
 
             def report(advance: Advance) -> None:
                 nonlocal positions
+                self._pulse(Sign.PROGRESS)
                 positions += advance.positions
                 rate = positions / max(time.monotonic() - began, 1e-3)
                 bars.update(task, advance=advance.finished, rate=f"{rate:,.0f} positions/s")
@@ -46,6 +52,7 @@ class Display(Observer):
             yield report
 
     def iteration(self, metrics: dict[str, Any], last: float) -> None:
+        self._pulse(Sign.SAVED)
         games, positions = metrics["games"], metrics["positions"]
         parts = [
             f"iteration {metrics['iteration']}",

@@ -2,13 +2,25 @@
 
 import math
 import time
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
 from wallzero.errors import WallzeroError
-from wallzero.ui.options import Device, Json, Workers, show
+from wallzero.training.watchdog import Pulse
+from wallzero.ui.options import Device, Json, Ray, Workers, show
+from wallzero.ui.supervision import (
+    STALL_SECONDS,
+    StallSeconds,
+    Supervision,
+    Watchdog,
+    run_supervised,
+)
+
+DEFAULT_RUN = Path("runs/default")
+_CLUSTER_PATIENCE = 5
 
 Preset = Annotated[
     str | None, Option(help="quick, cpu, gpu, standard or fast [default: by device].")
@@ -16,9 +28,7 @@ Preset = Annotated[
 
 
 def train(
-    run: Annotated[Path, Option(help="The run's folder; one that has begun is continued.")] = Path(
-        "runs/default"
-    ),
+    run: Annotated[Path, Option(help="The run's folder, new or to continue.")] = DEFAULT_RUN,
     preset: Preset = None,
     iterations: Annotated[int | None, Option(min=0, help="The total to reach.")] = None,
     minutes: Annotated[float | None, Option(min=0, help="Train for about this long.")] = None,
@@ -28,6 +38,9 @@ def train(
         str, Option(help="auto, cpu, or cards such as cuda:0,cuda:1.")
     ] = "auto",
     workers: Workers = None,
+    ray: Ray = None,
+    watchdog: Watchdog = True,
+    stall_seconds: StallSeconds = STALL_SECONDS,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any of `wallzero settings`.")
     ] = None,
@@ -59,36 +72,54 @@ def train(
     if minutes is not None and not math.isfinite(minutes):
         raise WallzeroError(f"--minutes must be a number, not {minutes}")
     deadline = None if minutes is None else time.time() + 60 * minutes
-    from wallzero.training.loop import Limits
-    from wallzero.training.loop import train as run_training
-    from wallzero.training.opening import Recipe
-    from wallzero.training.placement import find_machine
-    from wallzero.training.presets import ANY_GUMBEL, parse_assignments, read_settings_file
-    from wallzero.ui.progress import Display
-
     flags: dict[str, Any] = {
         "preset": preset,
         "seed": seed,
         "games": games,
         "sims": sims,
-        "search": {True: ANY_GUMBEL, False: "puct", None: None}[gumbel],
+        "search": {True: "auto", False: "puct", None: None}[gumbel],
         "reanalyze": reanalyze,
         "value_lambda": value_lambda,
         "minimax_every": {True: 5, False: 0, None: None}[eval_minimax],
     }
-    overrides = read_settings_file(config) if config else {}
-    overrides |= parse_assignments(assignments or [])
-    overrides |= {name: value for name, value in flags.items() if value is not None}
-    recipe, limits = Recipe(overrides, resume, teacher, from_games), Limits(iterations, deadline)
-    machine, display = find_machine(device, selfplay_device, workers), Display(deadline)
-    try:
-        state = run_training(run, recipe, limits, machine, display)
-    except KeyboardInterrupt:
-        display.note(f"Stopped. Finished iterations are in {run}; the same command continues them.")
-        raise
-    reached, best = state.latest.iteration, state.best.iteration
+    request = _Request(
+        run=run,
+        sources=(config, assignments or [], flags),
+        beginnings=(resume, teacher, from_games),
+        limits=(iterations, deadline),
+        hardware=(device, selfplay_device, workers, ray),
+    )
+    farewell = f"Stopped. Finished iterations are saved; run the same command to continue {run}."
+    # A cluster's nodes compile, and are given up for lost, while this machine is idle.
+    patience = stall_seconds * (1 if ray is None else _CLUSTER_PATIENCE)
+    supervision = Supervision(watchdog, patience, run / "watchdog.log", farewell)
+    reached, best = run_supervised(partial(_train, request), supervision)
     text = f"{run} is at iteration {reached}; its best network is from iteration {best}."
     show({"run": str(run), "iterations": reached, "best_iteration": best}, text, as_json)
+
+
+class _Request(NamedTuple):
+    """The options as plain values, which reach the watchdog's child without importing PyTorch."""
+
+    run: Path
+    sources: tuple[Path | None, list[str], dict[str, Any]]
+    beginnings: tuple[str | None, str | None, Path | None]
+    limits: tuple[int | None, float | None]
+    hardware: tuple[str, str, int | None, str | None]
+
+
+def _train(request: _Request, pulse: Pulse) -> tuple[int, int]:
+    """Returns the latest iteration and the best."""
+    from wallzero.training import loop
+    from wallzero.training.opening import Recipe
+    from wallzero.training.placement import find_machine
+    from wallzero.training.presets import gather_overrides
+    from wallzero.ui.progress import Display
+
+    recipe = Recipe(gather_overrides(*request.sources), *request.beginnings)
+    limits, machine = loop.Limits(*request.limits), find_machine(*request.hardware)
+    state = loop.train(request.run, recipe, limits, machine, Display(limits.deadline, pulse))
+    return state.latest.iteration, state.best.iteration
 
 
 def settings(preset: Preset = None, as_json: Json = False) -> None:

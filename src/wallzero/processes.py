@@ -1,0 +1,29 @@
+"""What every child process of ours does first."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.process import BaseProcess
+
+STACKS_VARIABLE = "WALLZERO_STACKS_FILE"
+STACKS_SIGNAL = getattr(signal, "SIGUSR1", None)  # Windows has none
+
+
+def become_child() -> None:
+    """Leave Ctrl-C to the parent, end when it ends, and give stacks to a watchdog that asks."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(
+        target=_exit_after, args=[multiprocessing.parent_process()], daemon=True
+    ).start()
+    if path := os.environ.get(STACKS_VARIABLE):
+        stacks = os.open(path, os.O_WRONLY | os.O_APPEND)
+        faulthandler.enable(stacks)
+        if STACKS_SIGNAL:
+            faulthandler.register(STACKS_SIGNAL, stacks)
+
+
+def _exit_after(parent: BaseProcess) -> None:
+    parent.join()  # returns even if it was killed by SIGKILL
+    os._exit(1)

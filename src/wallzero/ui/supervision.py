@@ -1,0 +1,49 @@
+"""Running a long command under the watchdog, and stopping it cleanly."""
+
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, NamedTuple, TypeVar
+
+from typer import Exit, Option
+
+from wallzero.training.watchdog import Policy, Pulse, supervise
+
+Result = TypeVar("Result")
+
+Watchdog = Annotated[bool, Option(help="Restart after a crash or a stall.")]
+StallSeconds = Annotated[float, Option(min=1, help="Idle time without progress that is a stall.")]
+
+STALL_SECONDS = 60
+
+
+class Supervision(NamedTuple):
+    is_on: bool
+    stall_seconds: float
+    log: Path | None = None
+    farewell: str = "Stopped."
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def run_supervised(work: Callable[[Pulse], Result], supervision: Supervision) -> Result:
+    received = signal.SIGINT
+
+    def interrupt(number: int, _: object) -> None:
+        nonlocal received
+        received = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        if not supervision.is_on:
+            return work(lambda _: None)
+        return supervise(work, Policy(supervision.stall_seconds, supervision.log), _note)
+    except KeyboardInterrupt:
+        _note(supervision.farewell)
+        raise Exit(128 + received) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)

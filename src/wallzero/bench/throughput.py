@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ class Throughput(NamedTuple):
     winograd_single: float
     winograd_batched: float
     network_share: float  # of self-play's time on one core
+    network_share_without_cache: float
     one_core: float  # simulations a second
     one_core_without_cache: float
     all_cores: float
@@ -60,7 +62,8 @@ def measure_throughput(bench: Bench) -> Throughput:
         all_cores=simulations_a_second(as_shipped, bench.cores),
         one_core_without_cache=simulations_a_second(without_cache, InlineWorker()),
         all_cores_without_cache=simulations_a_second(without_cache, bench.cores),
-        network_share=_network_share(SelfPlay(engine, range(_GAMES_A_CORE), bench.seed), bench),
+        network_share=_network_share(engine, engine.cache_megabytes, bench),
+        network_share_without_cache=_network_share(engine, 0, bench),
         gpu=simulations_a_second(as_shipped, bench.card, GPU_SLOTS) if bench.card else None,
     )
 
@@ -86,9 +89,10 @@ def _network_rates(engine: Engine[GameSettings], bench: Bench) -> tuple[float, f
     return rate(onnx, 1), rate(onnx, CHUNK), rate(winograd, 1), rate(winograd, CHUNK)
 
 
-def _network_share(order: SelfPlay, bench: Bench) -> float:
+def _network_share(engine: Engine[GameSettings], cache_megabytes: float, bench: Bench) -> float:
     """Encoding, the cache, the search and the games all count against it."""
-    network, laps = CpuNetwork(order.engine.network), []
+    order = SelfPlay(engine, range(_GAMES_A_CORE), bench.seed)
+    network, laps = CpuNetwork(engine.network), []
 
     def timed(states: Integers) -> Floats:
         planes = encode_all(states, ARCHITECTURE.planes_shape)
@@ -97,9 +101,12 @@ def _network_share(order: SelfPlay, bench: Bench) -> float:
         laps.append(time.perf_counter() - began)
         return evaluations
 
-    evaluator = CachedEvaluator(timed, ARCHITECTURE.actions, order.engine.cache_megabytes)
+    evaluator = CachedEvaluator(timed, ARCHITECTURE.actions, cache_megabytes)
     began = time.perf_counter()
-    for _ in play_rounds(CpuSearcher(evaluator, rule_for(order)), order):
-        if time.perf_counter() - began > bench.seconds:
-            break
+    with bench.observer.stage("time in the network", None) as report:
+        for _ in islice(
+            play_rounds(CpuSearcher(evaluator, rule_for(order)), order, report), bench.plies
+        ):
+            if time.perf_counter() - began > bench.seconds:
+                break
     return sum(laps) / (time.perf_counter() - began)

@@ -9,18 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wallzero.arrays import Floats, Integers
+from wallzero.arrays import Array, Floats, Integers
 from wallzero.chance import derive
 from wallzero.game.state import PACKED_WORDS, identity, is_blank
 from wallzero.jit import kernel
 
 DEFAULT_MEGABYTES = 128
 _SETTLED = -1
+_BUCKETS_AN_ENTRY = 2
 
 
 class _Table(NamedTuple):
-    """Direct-mapped: a new position replaces whichever one had its entry."""
+    """Entries are filled in a ring, so memory is touched only as it is needed."""
 
+    buckets: Integers  # the newest entry with each hash; its key may have been replaced since
+    claimed: Integers  # [1]: entries handed out so far
     keys: Integers  # [entries, 3]
     evaluations: Floats  # [entries, actions + 1]
     awaited: Integers  # [entries]: the miss of this batch that will fill the entry, or _SETTLED
@@ -31,6 +34,7 @@ class _Batch(NamedTuple):
     evaluations: Floats  # [rows, actions + 1]
     sources: Integers  # [rows]: the miss that answers each row, or _SETTLED
     misses: Integers  # [rows, 3]: the distinct states that the network must see
+    entries: Integers  # [rows]: the entry claimed for each miss
 
 
 class CachedEvaluator:
@@ -40,8 +44,11 @@ class CachedEvaluator:
         self._network = network
         self.evaluations = 0
         """How many positions have reached the network."""
-        entries = int(megabytes * 2**20) // (8 * PACKED_WORDS + 4 * (actions + 1) + 8)
+        entry_bytes = 8 * (PACKED_WORDS + _BUCKETS_AN_ENTRY + 2) + 4 * (actions + 1)
+        entries = int(megabytes * 2**20) // entry_bytes
         self._table = _Table(
+            buckets=np.zeros(_BUCKETS_AN_ENTRY * entries, np.int64),
+            claimed=np.zeros(min(1, entries), np.int64),
             keys=np.zeros((entries, PACKED_WORDS), np.int64),
             evaluations=np.zeros((entries, actions + 1), np.float32),
             awaited=np.zeros(entries, np.int64),
@@ -54,6 +61,7 @@ class CachedEvaluator:
             evaluations=np.empty((len(states), self._table.evaluations.shape[1]), np.float32),
             sources=np.empty(len(states), np.int64),
             misses=np.empty_like(states),
+            entries=np.empty(len(states), np.int64),
         )
         if count := _look_up(self._table, batch):
             try:
@@ -67,13 +75,13 @@ class CachedEvaluator:
 
 
 @kernel
-def _entry(table: _Table, words: Integers) -> int:
+def _bucket(table: _Table, words: Integers) -> int:
     horizontal, vertical, rest = identity(words)
-    return derive(derive(derive(0, horizontal) ^ horizontal, vertical), rest) % len(table.keys)
+    return derive(derive(derive(0, horizontal) ^ horizontal, vertical), rest) % len(table.buckets)
 
 
 @kernel
-def _copy(source: Floats, target: Floats) -> None:
+def _copy(source: Array, target: Array) -> None:
     for index in range(len(source)):
         target[index] = source[index]
 
@@ -87,17 +95,20 @@ def _look_up(table: _Table, batch: _Batch) -> int:
         if is_blank(words):
             continue
         if len(table.keys):
-            entry = _entry(table, words)
-            key = table.keys[entry]
-            if identity(key) == identity(words):
+            bucket = _bucket(table, words)
+            entry = table.buckets[bucket]
+            if identity(table.keys[entry]) == identity(words):
                 batch.sources[row] = table.awaited[entry]
                 if batch.sources[row] == _SETTLED:
                     _copy(table.evaluations[entry], batch.evaluations[row])
                 continue
-            key[0], key[1], key[2] = words[0], words[1], words[2]
+            entry = table.buckets[bucket] = batch.entries[count] = table.claimed[0] % len(
+                table.keys
+            )
+            table.claimed[0] += 1
+            _copy(words, table.keys[entry])
             table.awaited[entry] = count
-        for index in range(PACKED_WORDS):
-            batch.misses[count, index] = words[index]
+        _copy(words, batch.misses[count])
         batch.sources[row] = count
         count += 1
     return count
@@ -110,7 +121,7 @@ def _settle(table: _Table, batch: _Batch, answers: Floats) -> None:
             continue
         _copy(answers[miss], batch.evaluations[row])
         if len(table.keys):
-            entry = _entry(table, batch.states[row])
+            entry = batch.entries[miss]
             if table.awaited[entry] == miss:
                 _copy(answers[miss], table.evaluations[entry])
                 table.awaited[entry] = _SETTLED

@@ -83,7 +83,8 @@ def _throughput(rates: Throughput, cores: int) -> Iterator[str]:
         ("batched", rates.winograd_batched, rates.onnx_runtime_batched),
     ):
         yield f"Evaluations/s {name}: {ours:,.0f} (ONNX Runtime {onnx:,.0f})"
-    yield f"Share of self-play's time in the network: {rates.network_share:.1%}"
+    shares = f"{rates.network_share:.1%} (cache off {rates.network_share_without_cache:.1%})"
+    yield f"Share of self-play's time in the network: {shares}"
     for name, one, every in (
         ("on", rates.one_core, rates.all_cores),
         ("off", rates.one_core_without_cache, rates.all_cores_without_cache),

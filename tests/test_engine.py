@@ -271,3 +271,12 @@ def test_an_engines_command_is_not_given_to_a_shell(cli, tmp_path):
     assert not marker.exists()
     assert "no program" in cli.error("duel", "uci:no-such-engine", "random")
     assert "quotation" in cli.error("duel", "uci:'open", "random")
+
+
+def test_the_shipped_network_beats_minimax(cli):
+    assert (
+        cli.json("duel", "default", "minimax:2", "--games", 10, "--sims", 32, "--workers", 1)[
+            "score"
+        ]
+        >= 0.8
+    )

@@ -16,6 +16,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -45,7 +46,8 @@ class Training:
     def __init__(self, run: Path, iterations: int, workers: int, **changes: object) -> None:
         self.run = run
         command = [sys.executable, "-m", "wallzero", "train", "--run", run, "--device", "cpu"]
-        command += ["--iterations", iterations, "--workers", workers, "--stall-seconds", 3]
+        command += ["--iterations", iterations, "--workers", workers]
+        command += ["--stall-seconds", 60 if workers == 1 else 3]  # A lone worker runs undisturbed.
         command += [f"--set={name}={value}" for name, value in (SMALL | changes).items()]
         with run.with_suffix(".log").open("a") as log:
             self.supervisor = psutil.Popen(list(map(str, command)), stdout=log, stderr=log)
@@ -71,6 +73,9 @@ class Training:
             check(time.monotonic() < deadline, "the run hangs")
             check(self.supervisor.poll() is None, f"the run ended early: see {self.run}.log")
             time.sleep(pause)
+
+    def is_writing_or_past(self, iteration: int) -> bool:
+        return any(self.run.glob("**/*.partial")) or self.saved() > iteration
 
     def wait_for_a_save(self) -> None:
         before = self.saved()
@@ -129,6 +134,10 @@ def substance_of(run: Path) -> object:
     return [file.network.fingerprint for file in files], rows
 
 
+def _newest_change(run: Path) -> int:
+    return run.stat().st_mtime_ns if (run / ".lock").exists() else 0
+
+
 def torment(run: Path, options: argparse.Namespace, iteration_seconds: float) -> Counter[str]:
     generator, done = random.Random(options.seed), Counter[str]()
     kills = [("kill", victim) for victim in ("supervisor", "learner", "worker", "writer", "all")]
@@ -137,12 +146,21 @@ def torment(run: Path, options: argparse.Namespace, iteration_seconds: float) ->
     generator.shuffle(faults)
     training = Training(run, options.iterations, workers=2)
     try:
+        for _ in range(options.early_kills):
+            before = _newest_change(run)
+            training.wait_until(lambda then=before: _newest_change(run) > then, pause=0)
+            time.sleep(generator.uniform(0, 0.02))
+            training.end()
+            training.check_all_gone()
+            training = Training(run, options.iterations, workers=2)
+            done["kill while the run is being made or repaired"] += 1
         for fault, victim in faults:
             training.wait_for_a_save()
             learner, *workers = training.descendants()
             time.sleep(generator.uniform(0, iteration_seconds))
             if victim == "writer":
-                training.wait_until(lambda: any(run.glob("**/*.partial")), pause=0)
+                last = training.saved() + 2  # A write can be too quick to see.
+                training.wait_until(partial(training.is_writing_or_past, last), pause=0)
             targets = {
                 "supervisor": [training.supervisor],
                 "worker": [generator.choice(workers)],
@@ -183,6 +201,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name, default in (("kills", 50), ("stalls", 10), ("iterations", 300), ("seed", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--early-kills", type=int, default=0, help="more, as the run is opened")
     parser.add_argument("--scaling", action="store_true", help="also time ten times the work")
     parser.add_argument("--folder", type=Path, help="an empty one; by default a temporary one")
     options = parser.parse_args()

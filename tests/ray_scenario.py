@@ -13,13 +13,14 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from wallzero.play import ray_workers
 from wallzero.play.ray_workers import Cluster
 from wallzero.training.loop import Limits, train
 from wallzero.training.observer import Observer
 from wallzero.training.opening import Recipe
 from wallzero.training.placement import Machine
 
-SETTINGS = {"blocks": 1, "sims": 32, "games": 60, "max_moves": 40, "steps": 3, "gate_games": 5}
+SETTINGS = {"blocks": 1, "sims": 96, "games": 60, "max_moves": 40, "steps": 3, "gate_games": 5}
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
 
 
@@ -59,6 +60,8 @@ def main(folder):
         "RAY_AUTH_TOKEN": secrets.token_hex(16),
     }
     import ray.cluster_utils
+
+    ray_workers._REPORT_SECONDS = 0.05  # so that the first report comes in mid-stage
 
     def run(name, staff, observer):
         state = train(

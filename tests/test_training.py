@@ -16,6 +16,7 @@ from wallzero.net.encoding import encode_all
 from wallzero.play.roster import load_network_player
 from wallzero.play.solo import plies_of_games
 from wallzero.training import placement
+from wallzero.training.lock import holding
 from wallzero.training.observer import Observer
 from wallzero.training.placement import Machine, choose_staff
 from wallzero.training.replay import Replay
@@ -181,9 +182,19 @@ def test_a_lost_replay_costs_no_weights(train, tmp_path):
     assert "falling back to iteration 3" in train(tmp_path, 4).err
 
 
-def test_a_diverged_loss_is_not_saved(train, cli, tmp_path):
+def test_missing_checkpoints_do_not_roll_the_published_ones_back(train, tmp_path):
+    train(tmp_path / "whole", 4)
+    train(tmp_path / "hurt", 3)
+    for number in (1, 2, 3):
+        RunFolder(tmp_path / "hurt").checkpoint_file(number).unlink()
+    assert "after iteration 3" in train(tmp_path / "hurt", 4).err
+    assert_same_run(tmp_path / "whole", tmp_path / "hurt")
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_a_diverged_network_is_not_saved(train, cli, tmp_path, steps):
     train(tmp_path, 1)
-    wild = set_flags(learning_rate=1e30, warmup_steps=0)
+    wild = set_flags(learning_rate=1e30, warmup_steps=0, steps=steps)
     assert "no longer finite" in cli.error(
         "train", "--run", tmp_path, "--iterations", 2, "--workers", 1, *wild
     )
@@ -255,8 +266,9 @@ def test_a_mistake_is_named_before_anything_is_written(cli, tmp_path, flags, cau
     assert not (tmp_path / "run").exists()
 
 
-def test_a_second_train_on_a_folder_is_refused(cli, tmp_path):
-    with RunFolder(tmp_path).locked():
+@pytest.mark.parametrize("lock", [".lock", ".watchdog.lock"])
+def test_a_second_train_on_a_folder_is_refused(cli, tmp_path, lock):
+    with holding(tmp_path / lock):
         assert "another `wallzero train`" in cli.error("train", "--run", tmp_path)
 
 

@@ -73,7 +73,8 @@ def wait_for_iteration(training, run, number):
 
 @posix_only
 @pytest.mark.parametrize(("stop", "to_group"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
-def test_a_suspension_is_no_stall_and_a_signal_stops_cleanly(tmp_path, stop, to_group):
+def test_a_suspension_is_no_stall_and_a_signal_stops_cleanly(cli, tmp_path, stop, to_group):
+    cli.json("train", "--run", tmp_path, "--iterations", 1, "--workers", 1, *set_flags(**TINY))
     command = [
         "-m",
         "wallzero",
@@ -119,8 +120,14 @@ def test_a_suspension_is_no_stall_and_a_signal_stops_cleanly(tmp_path, stop, to_
 @posix_only
 def test_a_short_soak(tmp_path):
     script = Path(__file__).parents[1] / "scripts" / "soak.py"
-    flags = ["--kills=5", "--stalls=2", "--iterations=40", f"--folder={tmp_path}"]
+    flags = [
+        "--kills=5",
+        "--stalls=2",
+        "--early-kills=2",
+        "--iterations=90",
+        f"--folder={tmp_path}",
+    ]
     finished = subprocess.run([sys.executable, script, *flags], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
-    assert "all 40 lines of metrics are identical" in finished.stdout
+    assert "all 90 lines of metrics are identical" in finished.stdout
     assert (tmp_path / "rough" / "watchdog.log").read_text().count("stopped") >= 2

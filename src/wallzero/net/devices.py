@@ -1,6 +1,8 @@
 """Turning `--device` into a device that exists."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from wallzero.errors import WallzeroError
 
@@ -42,3 +44,16 @@ def describe_device(device: str) -> str:
     import torch
 
     return f"{device} ({torch.cuda.get_device_name(device)})"
+
+
+@contextmanager
+def naming_full_card() -> Iterator[None]:
+    """A full card is the user's to mend, and no reason to restart."""
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise WallzeroError(
+            "the GPU is out of memory; lower replay_size, batch_size or games"
+        ) from error

@@ -8,13 +8,14 @@ import io
 import logging
 import os
 import pickle
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from wallzero.errors import WallzeroError
+from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.net.architecture import Network
 from wallzero.net.devices import CPU
 from wallzero.play.workers import Advance, Answer, Job, Post, Report, Task, Workers, report_nothing
@@ -51,11 +52,15 @@ def ray_workers(cluster: Cluster) -> Iterator[Workers]:
         own_cluster = {"num_cpus": cores, "include_dashboard": False}
     import ray
 
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own_cluster)
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+    except ConnectionError as error:  # The head may be back by the watchdog's next try.
+        raise WorkerLostError(f"cannot reach the Ray cluster at {address}: {error}") from error
+    except (ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise WallzeroError(f"cannot join the Ray cluster at {address}: {error}") from error
     try:
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has replaced it.
         has_cards = bool(ray.cluster_resources().get("GPU"))
         if device == "cuda" and not has_cards:
             raise WallzeroError(f"the Ray cluster at {address} has no GPU")

@@ -13,7 +13,7 @@ from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.net.architecture import Network
 from wallzero.net.cache import DEFAULT_MEGABYTES, CachedEvaluator
 from wallzero.net.cpu import CpuNetwork
-from wallzero.net.devices import CPU, is_cuda
+from wallzero.net.devices import CPU, is_cuda, naming_full_card
 from wallzero.search.cpu import CpuSearcher
 from wallzero.search.settings import SearchSettings, rule_of
 
@@ -76,6 +76,7 @@ class Engine(Generic[AnySettings]):
             yield CpuSearcher(self.cpu_evaluator(), rule)
             return
 
+        require_search_on(device)  # A cluster's node may lack the extra.
         from wallzero.search.cuda import CudaSearcher
 
         idle = _idle_cuda_searchers[architecture, self.settings, device, trees, move_cap]
@@ -84,6 +85,7 @@ class Engine(Generic[AnySettings]):
         searcher = idle.pop()
         searcher.load(self.network)
         try:
-            yield searcher
+            with naming_full_card():
+                yield searcher
         finally:
             idle.append(searcher)

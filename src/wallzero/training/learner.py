@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.func import functional_call
 from torch.nn import functional
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -27,6 +28,7 @@ from wallzero.training.replay import Batch, Replay
 from wallzero.training.settings import Settings
 
 _ILLEGAL_LOGIT = -1e4
+_PROBES = 16
 
 
 class Losses(NamedTuple):
@@ -92,9 +94,14 @@ class Learner:
             for _ in range(steps):
                 totals += self._step(forward, replay.batch(replay.draw_rows(random)))
                 report(Advance(finished=1, positions=self._settings.batch_size))
-        if not totals.isfinite().all():
+        # The losses were taken before each step, so they say nothing of the last one.
+        with torch.no_grad():
+            batch = replay.batch(replay.draw_rows(random))
+            final = functional_call(self._module.eval(), self._average, batch.planes[:_PROBES])
+            self._module.train()
+        if not all(each.isfinite().all() for each in (totals, final.logits, final.value)):
             raise WallzeroError(
-                "the loss is no longer finite, so this iteration was not saved; "
+                "the loss or output is no longer finite, so this iteration was not saved; "
                 "continue with a lower learning_rate"
             )
         return Losses(*(totals / steps).tolist())

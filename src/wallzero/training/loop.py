@@ -5,13 +5,12 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wallzero.net.devices import describe_device
+from wallzero.net.devices import describe_device, naming_full_card
 from wallzero.play.staffing import employ
 from wallzero.play.warm_up import warm_up
 from wallzero.play.workers import Workers
 from wallzero.training.gate import contender
 from wallzero.training.iteration import Iteration
-from wallzero.training.memory import naming_full_card
 from wallzero.training.observer import Observer
 from wallzero.training.opening import Recipe, begin_run, continue_run, plan_run
 from wallzero.training.placement import Machine, choose_staff, describe_workers

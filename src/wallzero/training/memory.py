@@ -1,9 +1,8 @@
 """Refusing settings that cannot fit in memory, before any work is done."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from math import prod
+from pathlib import Path
 
 import psutil
 import torch
@@ -15,6 +14,7 @@ from wallzero.training.settings import Settings
 
 _PLIES_A_ROW = 8  # A game lasts about this many plies for each row of the board.
 _SAVED_TENSORS_A_LAYER = 3
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def require_memory(settings: Settings, machine: Machine) -> None:
@@ -40,18 +40,9 @@ def require_memory(settings: Settings, machine: Machine) -> None:
             )
 
 
-@contextmanager
-def naming_full_card() -> Iterator[None]:
-    """What the estimates let through is still the user's to mend, and no reason to restart."""
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise WallzeroError(
-            "the GPU is out of memory; lower replay_size, batch_size or games"
-        ) from error
-
-
 def _memory_of(device: str) -> int:
     if is_cuda(device):
         return int(torch.cuda.get_device_properties(device).total_memory)
-    return int(psutil.virtual_memory().total)
+    total = int(psutil.virtual_memory().total)
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(total, int(limit)) if limit.isdecimal() else total

@@ -28,7 +28,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "race_share": 0.3,
         "td_lambda": 0.7,
         "batch_size": 128,
-        "iterations": 100,
+        "iterations": 130,
     },
     "cpu": {
         "max_moves": 160,

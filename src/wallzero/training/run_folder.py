@@ -6,20 +6,22 @@ and the best iteration and carries the iteration's metrics. That one rename comm
 again whenever the run is opened.
 """
 
+import heapq
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
 import tomli_w
 
-from wallzero.errors import DamagedFileError, WallzeroError
+from wallzero.errors import DamagedFileError
 from wallzero.files import PARTIAL_SUFFIX, append_line, write_atomically
 from wallzero.net.archive import Archive, Format, read_archive, write_archive
 from wallzero.net.checkpoint import BEST_FILE, Checkpoint, load_checkpoint, save_checkpoint
+from wallzero.training.lock import holding
 from wallzero.training.presets import FORMAT_VERSION, read_settings_file
 from wallzero.training.samples import Samples
 from wallzero.training.settings import Settings
@@ -71,21 +73,8 @@ class RunFolder:
     def has_begun(self) -> bool:
         return bool(self.iterations()) or self.latest_file.exists() or self.best_file.exists()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The operating system drops the lock when its holder dies, so it cannot go stale."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout as error:
-            raise WallzeroError(f"another `wallzero train` is using {self.path}") from error
-        except OSError as error:
-            raise WallzeroError(f"cannot use {self.path} as a run: {error.strerror}") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        return holding(self.path / ".lock")
 
     def read_settings(self) -> dict[str, Any]:
         return read_settings_file(self.settings_file) if self.settings_file.exists() else {}
@@ -131,9 +120,9 @@ class RunFolder:
         """The last whole state. Each damaged file on the way to it is named through `warn`."""
         whole = _WholeFiles(self, warn)
         state = whole.last_state()
-        for file in (self.latest_file, self.best_file):
-            if file.exists():
-                whole.checkpoint_in(file)
+        for checkpoint in (state.best, state.latest):
+            if not whole.checkpoint_in(file := self.checkpoint_file(checkpoint.iteration)):
+                save_checkpoint(file, checkpoint)
         newest = state.latest.iteration
         rows = [row for row in self.read_metrics() if row["iteration"] < newest]
         rows += filter(None, [state.latest.notes["run"]["metrics"]])
@@ -186,13 +175,23 @@ class _WholeFiles:
     def _states(self) -> Iterator[RunState]:
         folder = self._folder
         files = [folder.checkpoint_file(iteration) for iteration in reversed(folder.iterations())]
-        for file in [*files, folder.latest_file, folder.best_file]:
-            latest = self.checkpoint_in(file)
-            if latest and "run" in latest.notes:
-                record = latest.notes["run"]
-                shards = [self._shard(*name) for name in record["shards"]]
-                best = self._checkpoint_of(record["best"], folder.best_file) or latest
-                yield RunState(latest, best, [shard for shard in shards if shard])
+        # The published copies count too: they may be newer than any checkpoint that is left.
+        copies = [
+            self._commit_in(file)
+            for file in (folder.latest_file, folder.best_file)
+            if file.exists()
+        ]
+        history = filter(None, map(self._commit_in, files))
+        newest_first = heapq.merge(history, filter(None, copies), key=lambda each: -each.iteration)
+        for _, (latest, *_) in groupby(newest_first, key=lambda each: each.iteration):
+            record = latest.notes["run"]
+            shards = [self._shard(*name) for name in record["shards"]]
+            best = self._checkpoint_of(record["best"], folder.best_file) or latest
+            yield RunState(latest, best, [shard for shard in shards if shard])
+
+    def _commit_in(self, file: Path) -> Checkpoint | None:
+        found = self.checkpoint_in(file)
+        return found if found and "run" in found.notes else None
 
     def _checkpoint_of(self, iteration: int, copy: Path) -> Checkpoint | None:
         found = self.checkpoint_in(self._folder.checkpoint_file(iteration)) or self.checkpoint_in(

@@ -163,12 +163,14 @@ class _Attempt:
         with suppress(psutil.Error):
             next(iter(self._tree)).resume()
         self._child.terminate()
-        self._child.join(_GRACE_SECONDS)
-        for process in self._tree:
-            with suppress(psutil.Error):
-                process.kill()
-        self._child.join()
-        self._pipe.close()
+        try:
+            self._child.join(_GRACE_SECONDS)
+        finally:  # even after a second Ctrl-C
+            for process in self._tree:
+                with suppress(psutil.Error):
+                    process.kill()
+            self._child.join()
+            self._pipe.close()
 
 
 def _run(work: Callable[[Pulse], object], pipe: Connection, stacks: Path) -> None:

@@ -3,11 +3,13 @@
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
 
 from typer import Exit, Option
 
+from wallzero.training.lock import holding
 from wallzero.training.watchdog import Policy, Pulse, supervise
 
 Result = TypeVar("Result")
@@ -21,7 +23,7 @@ STALL_SECONDS = 60
 class Supervision(NamedTuple):
     is_on: bool
     stall_seconds: float
-    log: Path | None = None
+    folder: Path | None = None  # of the run
     farewell: str = "Stopped."
 
 
@@ -39,9 +41,25 @@ def run_supervised(work: Callable[[Pulse], Result], supervision: Supervision) ->
 
     before = signal.signal(signal.SIGTERM, interrupt)
     try:
-        if not supervision.is_on:
-            return work(lambda _: None)
-        return supervise(work, Policy(supervision.stall_seconds, supervision.log), _note)
+        with ExitStack() as locks:
+            has_lock, folder = False, supervision.folder
+
+            def guard_folder() -> None:
+                """Between restarts no child holds the run's own lock."""
+                nonlocal has_lock
+                if folder and not has_lock and folder.is_dir():
+                    locks.enter_context(holding(folder / ".watchdog.lock"))
+                    has_lock = True
+
+            def note(text: str) -> None:
+                guard_folder()  # A new run's folder exists by its first failure.
+                _note(text)
+
+            guard_folder()
+            if not supervision.is_on:
+                return work(lambda _: None)
+            log = folder / "watchdog.log" if folder else None
+            return supervise(work, Policy(supervision.stall_seconds, log), note)
     except KeyboardInterrupt:
         _note(supervision.farewell)
         raise Exit(128 + received) from None

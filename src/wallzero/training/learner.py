@@ -15,15 +15,9 @@ from wallzero.net.architecture import Network
 from wallzero.net.checkpoint import Checkpoint
 from wallzero.net.cpu_learning import Forward, fastest_forward
 from wallzero.net.devices import is_cuda
-from wallzero.net.modules import (
-    Prediction,
-    new_module,
-    optimizer_arrays,
-    optimizer_state,
-    to_arrays,
-    to_tensors,
-)
+from wallzero.net.modules import Prediction, new_module, to_arrays, to_tensors
 from wallzero.play.workers import Advance, Report, report_nothing
+from wallzero.training.optimizer import Optimizer
 from wallzero.training.replay import Batch, Replay
 from wallzero.training.settings import Settings
 
@@ -59,16 +53,7 @@ class Learner:
             to_tensors(checkpoint.unaveraged or checkpoint.network.weights)
         )
         self._module.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimizer = torch.optim.AdamW(
-            self._module.parameters(), weight_decay=settings.weight_decay, fused=True
-        )
-        state = optimizer_state(self._module, checkpoint.optimizer)
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
-        for parameter, moments in self._optimizer.state.items():
-            # The fused step walks raw memory, so moments must be laid out as their parameter is.
-            for kind in ("exp_avg", "exp_avg_sq"):
-                moments[kind] = torch.empty_like(parameter).copy_(moments[kind])
-        self._steps_taken = int(state[0]["step"]) if state else 0
+        self._optimizer = Optimizer(self._module, settings, checkpoint.optimizer)
 
         self._weights = self._module.state_dict()
         self._average = {
@@ -107,20 +92,15 @@ class Learner:
         return Losses(*(totals / steps).tolist())
 
     def _step(self, forward: Forward, batch: Batch) -> Tensor:
-        settings = self._settings
-        self._steps_taken += 1
-        warmth = min(1, self._steps_taken / max(1, settings.warmup_steps))
-        self._optimizer.param_groups[0]["lr"] = settings.learning_rate * warmth
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._uses_bf16):
             losses = losses_of(forward(batch.planes), batch)
-        self._optimizer.zero_grad()
+        self._module.zero_grad()
         losses.sum().backward()
-        if settings.max_gradient_norm:
-            torch.nn.utils.clip_grad_norm_(self._module.parameters(), settings.max_gradient_norm)
         self._optimizer.step()
         if self._average:
             # Early on the average forgets faster, or it would be held back by the random start.
-            decay = min(settings.weight_averaging, self._steps_taken / (self._steps_taken + 9))
+            steps = self._optimizer.steps_taken
+            decay = min(self._settings.weight_averaging, steps / (steps + 9))
             weights = [self._weights[name] for name in self._average]
             get_ema_multi_avg_fn(decay)(list(self._average.values()), weights, None)
         return losses.detach()
@@ -129,6 +109,6 @@ class Learner:
         return replace(
             self._origin,
             network=Network(self._settings.architecture, to_arrays(self._weights | self._average)),
-            optimizer=optimizer_arrays(self._module, self._optimizer.state_dict()["state"]),
+            optimizer=self._optimizer.arrays(),
             unaveraged=to_arrays(self._weights) if self._average else {},
         )

@@ -50,10 +50,12 @@ class Settings(GameSettings, Architecture):
     """Samples a step."""
     learning_rate: float = Field(default=3e-3, gt=0)
     """AdamW's step size."""
+    muon_rate: float = Field(default=0, ge=0, le=1)
+    """Muon's step size for the trunk's filters; 0 leaves them to AdamW."""
     warmup_steps: int = Field(default=30, ge=0)
-    """Steps over which the learning rate rises from zero."""
+    """Steps over which the step sizes rise from zero."""
     weight_decay: float = Field(default=0.01, ge=0)
-    """AdamW's decoupled weight decay."""
+    """Decoupled weight decay, as a share of the step size."""
     max_gradient_norm: float = Field(default=2, ge=0)
     """Longer gradients are scaled down to this; 0 leaves them alone."""
     weight_averaging: float = Field(default=0.97, ge=0, lt=1)

@@ -22,7 +22,9 @@ from wallzero.reference.network import PlainNetwork
 from wallzero.reference.planes import planes_of
 
 ARCHITECTURES = [
-    Architecture(network=kind, size=size, walls=walls, blocks=blocks, channels=channels)
+    Architecture(
+        network=kind, size=size, walls=walls, blocks=blocks, channels=channels, detours=size > 5
+    )
     for kind in ("wallzero", "classic")
     for size, walls, blocks, channels in [
         (3, 0, 1, 4),
@@ -34,7 +36,9 @@ ARCHITECTURES = [
 each_architecture = pytest.mark.parametrize(
     "architecture", ARCHITECTURES, ids=lambda each: f"{each.network}-{each.size}"
 )
-plane_counts = strategies.sampled_from([encoding.CLASSIC_PLANES, len(encoding.PLANE_SCALES)])
+plane_counts = strategies.sampled_from(
+    [encoding.CLASSIC_PLANES, encoding.ROUTE_PLANES, len(encoding.PLANE_SCALES)]
+)
 
 
 def encoded(state, count):
@@ -43,7 +47,7 @@ def encoded(state, count):
 
 @given(boards, seeds, plane_counts)
 def test_planes_match_the_reference(board, seed, count):
-    for state, _ in random_game(*board, seed)[::3]:
+    for state, _ in random_game(*board, seed)[:: 3 if count <= encoding.ROUTE_PLANES else 9]:
         assert np.array_equal(encoded(state, count), planes_of(board_of(state), count))
 
 

@@ -10,8 +10,10 @@ from pydantic import Field, field_validator
 
 from wallzero.arrays import Array, Floats
 from wallzero.game.state import MAX_WALLS, SIZES, State, action_count, starting_state
-from wallzero.net.encoding import CLASSIC_PLANES, PLANE_SCALES
+from wallzero.net.encoding import CLASSIC_PLANES, PLANE_SCALES, ROUTE_PLANES
 from wallzero.options import Options
+
+_FINGERPRINTED = {"network", "size", "walls", "blocks", "channels"}
 
 
 class Architecture(Options):
@@ -27,6 +29,9 @@ class Architecture(Options):
     """Residual blocks."""
     channels: int = Field(default=32, ge=4, le=512)
     """Channels of the trunk. Multiples of 32 waste nothing on a CPU."""
+
+    detours: bool = False
+    """Show our network how much longer each possible wall would make each player's way."""
 
     @field_validator("size")
     @classmethod
@@ -47,7 +52,7 @@ class Architecture(Options):
     def plane_scales(self) -> Floats:
         """The factor from each integer plane to the network's input."""
         if self.network == "wallzero":
-            return np.array(PLANE_SCALES, np.float32)
+            return np.array(PLANE_SCALES[: None if self.detours else ROUTE_PLANES], np.float32)
         scales = np.ones(CLASSIC_PLANES, np.float32)
         scales[-2:] /= max(1, self.walls)
         return scales
@@ -67,7 +72,8 @@ class Network:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for networks that compute the same function."""
-        fields = self.architecture.model_dump_json(include=set(Architecture.model_fields))
+        # Runs store this, so its fields are fixed; the weights' shapes tell of any others.
+        fields = self.architecture.model_dump_json(include=_FINGERPRINTED)
         return digest(fields, self.weights)
 
 

@@ -1,6 +1,6 @@
 """A state as small-integer planes `[size, size, planes]`, in the mover's view.
 
-The classic network's six planes come first, so one kernel serves both networks.
+Each set of planes extends the one before it, so one kernel serves every network.
 """
 
 import numpy as np
@@ -9,6 +9,7 @@ from wallzero.arrays import Array, Integers
 from wallzero.game.bitboard import (
     Passages,
     Squares,
+    distance,
     first_square,
     grow,
     is_empty,
@@ -17,8 +18,10 @@ from wallzero.game.bitboard import (
     passages_of,
     union,
     whole_row,
+    with_wall,
     without,
 )
+from wallzero.game.rules import free_slots
 from wallzero.game.state import (
     PAWN_ACTIONS,
     PAWN_COLUMNS,
@@ -42,10 +45,20 @@ PATH, RIVAL_PATH = 10, 11  # the squares on any of that player's shortest paths
 LEAD = 12  # the rival's distance less the mover's
 NO_WALLS, RIVAL_NO_WALLS = 13, 14
 ON_BOARD = 15  # ones, from which zero-padded convolutions learn the edge
+ROUTE_PLANES = 16
+# Each of the next three is a horizontal wall's plane, and is followed by a vertical wall's.
+FITS = 16  # the wall could be placed
+DETOUR, RIVAL_DETOUR = 18, 20  # the steps that it would add to that player's way
+THREAT, RIVAL_THREAT = 22, 23  # the most that one of that player's walls would gain on the other
 
-PLANE_SCALES = (1, 1, 1, 1, 1 / 4, 1 / 4, 1, 1, 1 / 8, 1 / 8, 1, 1, 1 / 4, 1, 1, 1)
+PLANE_SCALES = (
+    *(1, 1, 1, 1, 1 / 4, 1 / 4),
+    *(1, 1, 1 / 8, 1 / 8, 1, 1, 1 / 4, 1, 1, 1),
+    *(1 / 2, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 1 / 4, 1 / 4),
+)
 FARTHEST = 40  # longer distances, and squares with no way to the goal, are shown as this
 LARGEST_LEAD = 20
+LARGEST_DETOUR = 12
 _UNREACHED = 127
 
 
@@ -64,6 +77,8 @@ def encode(state: State, planes: Array) -> None:
             features[RIVAL_WALLS] = state.rival_walls
     if planes.shape[2] > CLASSIC_PLANES:
         _encode_routes(state, planes)
+    if planes.shape[2] > ROUTE_PLANES:
+        _encode_detours(state, planes)
 
 
 @kernel
@@ -87,6 +102,48 @@ def _encode_routes(state: State, planes: Array) -> None:
             features[NO_WALLS] = state.walls == 0
             features[RIVAL_NO_WALLS] = state.rival_walls == 0
             features[ON_BOARD] = 1
+
+
+@kernel
+def _encode_detours(state: State, planes: Array) -> None:
+    """A few convolutions cannot trace the long way round a wall, so they are told its length."""
+    passages, free, size = passages_of(state), free_slots(state), state.size
+    own_goal, rival_goal = whole_row(size - 1, size), whole_row(0, size)
+    own_steps = distance(state.pawn, own_goal, passages)
+    rival_steps = distance(state.rival, rival_goal, passages)
+    threat = rival_threat = 0
+    for row in range(size):
+        for column in range(size):
+            for turn in range(2):
+                wall, own, rival = Wall(turn == 1, row, column), 0, 0
+                slots = free.vertical if wall.is_vertical else free.horizontal
+                fits = max(row, column) < size - 1 and slots & slot_bit(wall) != 0
+                if fits and _crosses(wall, planes, PATH):
+                    own = distance(state.pawn, own_goal, with_wall(passages, wall)) - own_steps
+                if fits and _crosses(wall, planes, RIVAL_PATH):
+                    walled = with_wall(passages, wall)
+                    rival = distance(state.rival, rival_goal, walled) - rival_steps
+                fits &= min(own, rival) >= 0
+                own, rival = fits * min(own, LARGEST_DETOUR), fits * min(rival, LARGEST_DETOUR)
+                features = planes[row, column]
+                features[FITS + turn] = fits
+                features[DETOUR + turn], features[RIVAL_DETOUR + turn] = own, rival
+                threat, rival_threat = max(threat, rival - own), max(rival_threat, own - rival)
+    for row in range(size):
+        for column in range(size):
+            planes[row, column, THREAT] = threat * (state.walls > 0)
+            planes[row, column, RIVAL_THREAT] = rival_threat * (state.rival_walls > 0)
+
+
+@kernel
+def _crosses(wall: Wall, planes: Array, path: int) -> bool:
+    """Whether the wall lies between two squares of `path`. No other wall can lengthen it."""
+    _, row, column = wall
+    first, last = planes[row, column, path], planes[row + 1, column + 1, path]
+    beside, above = planes[row, column + 1, path], planes[row + 1, column, path]
+    if wall.is_vertical:
+        return bool(first & beside | above & last)
+    return bool(first & above | beside & last)
 
 
 @kernel
@@ -143,7 +200,8 @@ def mirrored_planes_order(shape: tuple[int, int, int]) -> Integers:
     indices = np.arange(np.prod(shape)).reshape(shape)
     mirrored = indices[:, ::-1].copy()
     # What lies between two columns is stored in the left one, and the last column is empty.
-    between = [plane for plane in (HORIZONTAL, VERTICAL, OPEN_RIGHT) if plane < shape[2]]
+    of_slots = HORIZONTAL, VERTICAL, *range(FITS, THREAT)
+    between = [plane for plane in (*of_slots, OPEN_RIGHT) if plane < shape[2]]
     mirrored[..., between] = np.roll(mirrored[..., between], -1, axis=1)
     return mirrored.reshape(-1)
 

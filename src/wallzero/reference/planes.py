@@ -1,6 +1,7 @@
 """The networks' input planes, from a reference board."""
 
 from collections import deque
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -24,6 +25,8 @@ def planes_of(board: Board, count: int) -> Array:
     planes[..., encoding.RIVAL_WALLS] = board.in_hand[rival]
     if count > encoding.CLASSIC_PLANES:
         _add_routes(board, planes)
+    if count > encoding.ROUTE_PLANES:
+        _add_detours(board, planes)
     return np.ascontiguousarray(planes[..., :count])
 
 
@@ -50,6 +53,23 @@ def _add_routes(board: Board, planes: Array) -> None:
     planes[..., encoding.NO_WALLS] = board.in_hand[board.mover] == 0
     planes[..., encoding.RIVAL_NO_WALLS] = board.in_hand[1 - board.mover] == 0
     planes[..., encoding.ON_BOARD] = 1
+
+
+def _add_detours(board: Board, planes: Array) -> None:
+    players = board.mover, 1 - board.mover
+
+    def lengths(position: Board) -> Array:
+        return np.array([len(position.shortest_path(player) or ()) for player in players])
+
+    before, gains = lengths(board), [0]
+    for orientation, row, column in replace(board, in_hand=(1, 1)).wall_moves():
+        walled = replace(board, walls=board.walls | {(orientation, row, column)})
+        own, rival = np.minimum(lengths(walled) - before, encoding.LARGEST_DETOUR)
+        features = planes[board.seen_row(row, is_slot=True), column, "hv".index(orientation) :]
+        features[[encoding.FITS, encoding.DETOUR, encoding.RIVAL_DETOUR]] = 1, own, rival
+        gains.append(rival - own)
+    planes[..., encoding.THREAT] = max(gains) if board.in_hand[players[0]] else 0
+    planes[..., encoding.RIVAL_THREAT] = -min(gains) if board.in_hand[players[1]] else 0
 
 
 def _distances(board: Board, sources: list[Square]) -> dict[Square, int]:

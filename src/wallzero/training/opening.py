@@ -109,7 +109,7 @@ def continue_run(
     state = folder.open(observer.note)
     latest = state.latest
     settings = resolve_settings(latest.settings | folder.read_settings(), recipe.overrides)
-    require_unchanged(latest.settings, settings, folder.path)
+    require_unchanged(latest.settings | dict(latest.network.architecture), settings, folder.path)
     require_memory(settings, machine)
     advice = "give another --run, or leave that option out to continue"
     if recipe.resume is not None and not _holds(folder, latest, recipe.resume):

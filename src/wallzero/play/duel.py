@@ -1,4 +1,4 @@
-"""Setting up a match between players that a user has named."""
+"""Setting up and playing a match between players that a user has named."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -8,10 +8,15 @@ from wallzero.game.position import state_after
 from wallzero.game.records import Game, read_games
 from wallzero.game.rules import is_over
 from wallzero.game.state import State, starting_state
-from wallzero.play.match import Match
+from wallzero.play.match import Match, Outcome, play_match
 from wallzero.play.openings import random_openings
 from wallzero.play.players import Player
+from wallzero.play.rating import Standing, standing_of
 from wallzero.play.roster import shared_board, shared_move_cap
+from wallzero.play.sequential import play_until_clear
+from wallzero.play.staffing import Staff, employ
+from wallzero.play.warm_up import warm_up_players
+from wallzero.play.workers import Report, report_nothing
 
 
 class Terms(NamedTuple):
@@ -34,6 +39,18 @@ def arrange(first: Player, second: Player, terms: Terms) -> Match:
     else:
         openings = _read_openings(terms.openings, start, cap)
     return Match(players, start, openings, range(terms.games), cap, terms.seed)
+
+
+def fight(
+    match: Match, staff: Staff, margin: float | None = None, report: Report = report_nothing
+) -> tuple[list[Outcome], Standing]:
+    """Play every game or, given the `margin` in Elo that counts as level, only enough of them."""
+    warm_up_players(match.players)
+    with employ(staff, len(match.games)) as workers:
+        if margin is not None:
+            return play_until_clear(match, margin, workers, report)
+        outcomes = play_match(match, workers, report)
+    return outcomes, standing_of(outcomes)
 
 
 def _read_openings(path: Path, start: State, move_cap: int) -> list[Game]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 from typing import NamedTuple
@@ -38,11 +38,40 @@ class Standing:
     elo: float
     elo_low: float
     elo_high: float
+    level_within: float | None = None  # Elo; set if a sequential test has shown it
+
+    @property
+    def stronger(self) -> int | None:
+        """0 or 1, if the interval leaves no doubt."""
+        return 0 if self.elo_low > 0 else 1 if self.elo_high < 0 else None
+
+    def verdict(self, names: tuple[str, str] = ("A", "B")) -> str:
+        if self.stronger is not None:
+            return f"{names[self.stronger]} is stronger"
+        return (
+            f"level, within {self.level_within:g} Elo" if self.level_within else "too close to call"
+        )
 
 
-def standing_of(outcomes: Sequence[Outcome]) -> Standing:
+def fixed_length_interval(scores: Sequence[float]) -> tuple[float, float]:
+    """A 95% interval for the mean score of a match whose length was chosen beforehand.
+
+    Two won and two lost pairs are added, after Agresti and Coull (1998); without them a short or
+    one-sided match would show no uncertainty at all.
+    """
+    scores = [*scores, 0, 0, 1, 1]
+    mean = fmean(scores)
+    error = math.sqrt(fmean((score - mean) ** 2 for score in scores) / len(scores))
+    return mean - Z_95 * error, mean + Z_95 * error
+
+
+def standing_of(
+    outcomes: Sequence[Outcome],
+    interval: Callable[[Sequence[float]], tuple[float, float]] = fixed_length_interval,
+) -> Standing:
+    """The interval's sample is the pair, since two games on one opening are correlated."""
     total = Tally.of(outcomes)
-    low, high = _score_interval(outcomes)
+    low, high = interval(pair_scores(outcomes))
     # A clean sweep has no finite Elo; it is rated as if one of its games had been drawn.
     margin = 0.5 / max(2, len(outcomes))
     elo, elo_low, elo_high = (
@@ -71,15 +100,3 @@ def pair_scores(outcomes: Sequence[Outcome]) -> list[float]:
         pairs[outcome.number // 2].append((outcome.moves, outcome.score))
     distinct = dict.fromkeys(tuple(pair) for pair in pairs.values())
     return [fmean(score for _, score in pair) for pair in distinct]
-
-
-def _score_interval(outcomes: Sequence[Outcome]) -> tuple[float, float]:
-    """A 95% interval with the pair as the sample, since two games on one opening are correlated.
-
-    Two won and two lost pairs are added, after Agresti and Coull (1998); without them a short or
-    one-sided match would show no uncertainty at all.
-    """
-    scores = [*pair_scores(outcomes), 0, 0, 1, 1]
-    mean = fmean(scores)
-    error = math.sqrt(fmean((score - mean) ** 2 for score in scores) / len(scores))
-    return mean - Z_95 * error, mean + Z_95 * error

@@ -7,12 +7,6 @@ from wallzero.play.match import Outcome
 from wallzero.play.rating import Standing
 
 
-def verdict(standing: Standing, first: str = "A", second: str = "B") -> str:
-    if standing.elo_low > 0:
-        return f"{first} is stronger"
-    return f"{second} is stronger" if standing.elo_high < 0 else "too close to call"
-
-
 def duel_result(standing: Standing, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     return {
         "games": len(outcomes),
@@ -24,7 +18,7 @@ def duel_result(standing: Standing, outcomes: Sequence[Outcome]) -> dict[str, An
         "elo_high": standing.elo_high,
         "as_first": standing.as_first._asdict(),
         "as_second": standing.as_second._asdict(),
-        "verdict": verdict(standing),
+        "verdict": standing.verdict(),
         "forfeits": _forfeits(outcomes),
     }
 
@@ -41,7 +35,7 @@ def duel_text(first: str, second: str, standing: Standing, outcomes: Sequence[Ou
             f"{len(outcomes)} games, {standing.distinct_games} distinct. "
             f"Score {standing.total.score:.1%}, Elo {standing.elo:+.0f} "
             f"(95% interval {standing.elo_low:+.0f} to {standing.elo_high:+.0f}).",
-            f"Verdict: {verdict(standing, f'A ({first})', f'B ({second})')}.",
+            f"Verdict: {standing.verdict((f'A ({first})', f'B ({second})'))}.",
         ]
     )
 

@@ -11,6 +11,8 @@ from wallzero.ui.options import (
     Games,
     Json,
     MaxMoves,
+    Movetime,
+    Openings,
     PlayerName,
     Precision,
     Ray,
@@ -26,19 +28,26 @@ from wallzero.ui.options import (
 def duel(
     first: Annotated[str, Argument(metavar="A", help="A PLAYER; the results are for this one.")],
     second: Annotated[str, Argument(metavar="B", help="A PLAYER.")],
-    games: Games = 100,
+    games: Annotated[
+        int | None,
+        Option(
+            min=1, max=1_000_000, help="Games to play [default: 100; with --sprt, at most 2000]."
+        ),
+    ] = None,
+    sprt: Annotated[bool, Option("--sprt", help="Stop as soon as the answer is clear.")] = False,
+    margin: Annotated[
+        int, Option(min=1, max=150, metavar="ELO", help="With --sprt, a smaller gap is level.")
+    ] = 50,
     sims: Sims = None,
     sims_b: Annotated[int | None, Option(help="Simulations for B [default: --sims].")] = None,
-    movetime: Annotated[
-        int | None, Option(min=1, metavar="MS", help="Time a move, not simulations.")
-    ] = None,
+    movetime: Movetime = None,
     movetime_b: Annotated[
         int | None, Option(min=1, metavar="MS", help="Time a move for B.")
     ] = None,
     patience: Annotated[
         float, Option(min=0.1, max=86_400, help="Seconds before a late uci: engine forfeits.")
     ] = 20,
-    openings: Annotated[Path | None, Option(help="A games file [default: random ones].")] = None,
+    openings: Openings = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="Write the games to this file.")] = None,
     max_moves: MaxMoves = None,
@@ -52,28 +61,23 @@ def duel(
 ) -> None:
     """Play A against B, each opening from both sides, and say which is stronger."""
     from wallzero.game.records import require_games_target, write_games
-    from wallzero.play.duel import Terms, arrange
-    from wallzero.play.match import play_match
-    from wallzero.play.rating import standing_of
+    from wallzero.play.duel import Terms, arrange, fight
     from wallzero.play.roster import Strength, load_player
-    from wallzero.play.staffing import employ, find_staff
-    from wallzero.play.warm_up import warm_up_players
+    from wallzero.play.staffing import find_staff
     from wallzero.ui.duel_report import duel_result, duel_text
     from wallzero.ui.progress import Display
 
     strength = rival_strength = Strength(sims, precision, milliseconds=movetime, patience=patience)
     if sims_b is not None or movetime_b is not None:
         rival_strength = strength._replace(sims=sims_b, milliseconds=movetime_b)
+    games = games or (2000 if sprt else 100)
     terms = Terms(games, seed, openings, max_moves, size, walls)
     match = arrange(load_player(first, strength), load_player(second, rival_strength), terms)
     staff = find_staff(device, workers, ray)
     if out:
         require_games_target(out)
     with Display().stage("Duel", games) as report:
-        warm_up_players(match.players)
-        with employ(staff, games) as pool:
-            outcomes = play_match(match, pool, report)
-    standing = standing_of(outcomes)
+        outcomes, standing = fight(match, staff, margin if sprt else None, report)
     show(duel_result(standing, outcomes), duel_text(first, second, standing, outcomes), as_json)
     if out:
         write_games(out, [outcome.moves for outcome in outcomes], match.start)

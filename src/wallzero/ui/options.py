@@ -1,16 +1,22 @@
-"""Options that several commands share, and how a command prints its result."""
+"""What several commands share: options, the check for an extra, and printing a result."""
 
 import json
 from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from wallzero.errors import WallzeroError
 
 PlayerName = Annotated[str, Argument(metavar="PLAYER", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Games = Annotated[int, Option(min=1, max=1_000_000, help="Games to play.")]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Decides everything random.")]
 Sims = Annotated[int | None, Option(min=1, help="Simulations a move [default: the checkpoint's].")]
+Movetime = Annotated[int | None, Option(min=1, metavar="MS", help="Time a move, not simulations.")]
+Openings = Annotated[Path | None, Option(help="A games file [default: random ones].")]
 MaxMoves = Annotated[int | None, Option(help="Plies at which a game is drawn.")]
 Workers = Annotated[int | None, Option(min=1, max=512, help="CPU workers [default: one a core].")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
@@ -23,6 +29,13 @@ Size = Annotated[int | None, Option(help="Board size, if no network decides it [
 Walls = Annotated[
     int | None, Option(help="Walls a player, if no network decides it [default: 10].")
 ]
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(find_spec(module) for module in modules):
+        raise WallzeroError(
+            f"this needs the `{extra}` extra: run pip install '.[{extra}]' in the checkout"
+        )
 
 
 def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:

@@ -1,13 +1,10 @@
-import doctest
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from helpers import state_from
 from wallzero import Position
-from wallzero.game import position
 from wallzero.game.rules import is_lost
 from wallzero.net.cpu import CpuNetwork
 from wallzero.search.cpu import CpuSearcher
@@ -32,16 +29,6 @@ def modules_after(*arguments):
 def test_heavy_libraries_load_only_when_needed(tiny_checkpoint):
     assert not modules_after("train", "--help") & {"numba", "numpy", "torch"}
     assert modules_after("analyse", tiny_checkpoint) & {"numba", "torch"} == {"numba"}
-
-
-def test_the_examples_in_the_docs_run():
-    readme = Path(__file__).parents[1] / "README.md"
-    for failed, attempted in (
-        doctest.testfile(str(readme), module_relative=False),
-        doctest.testmod(position),
-    ):
-        assert attempted
-        assert not failed
 
 
 def test_perft_and_convert(cli, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 
 from wallzero.errors import IllegalMoveError
 from wallzero.game.bitboard import passages_of, path_lengths, with_wall
-from wallzero.game.diagram import PLAYER_NAMES, draw_board
+from wallzero.game.diagram import PLAYER_NAMES, draw_board, draw_svg
 from wallzero.game.notation import Move, move_of, parse_move
 from wallzero.game.rules import free_slots, is_lost, list_actions, pawn_actions, play
 from wallzero.game.state import (
@@ -96,6 +96,17 @@ class Position:
 
     def __str__(self) -> str:
         return draw_board(self._state)
+
+    def svg(self) -> str:
+        """The board as an SVG picture, which is also how a notebook shows a position."""
+        return draw_svg(self._state)
+
+    _repr_svg_ = svg
+
+
+def states_of(position: Position) -> tuple[State, State]:
+    """The state at the start of the position's game, and its own."""
+    return starting_state(position.size, position._walls), position._state
 
 
 def legal_actions(state: State) -> list[int]:

@@ -16,6 +16,7 @@ from wallzero.play.uci_player import DEFAULT_NODES, DEFAULT_PATIENCE, PREFIX, Uc
 from wallzero.search.searcher import Engine
 
 KINDS = "a checkpoint, a run folder, default, random, minimax:DEPTH or uci:COMMAND"
+SHIPPED = "default"
 SHIPPED_NETWORK = Path(wallzero.net.__file__).with_name("default.safetensors")
 
 
@@ -60,7 +61,7 @@ def load_network_player(name: str, strength: Strength | None = None) -> NetworkP
 def find_checkpoint(name: str) -> Checkpoint:
     if name == "random" or name.startswith(("minimax:", PREFIX)):
         raise WallzeroError(f"{name} has no network: give a checkpoint or a run folder")
-    path = SHIPPED_NETWORK if name == "default" else Path(name)
+    path = SHIPPED_NETWORK if name == SHIPPED else Path(name)
     if not name or not path.exists():
         raise WallzeroError(f"no such file or folder: {name!r}; a player is {KINDS}")
     return load_checkpoint(path)

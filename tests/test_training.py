@@ -11,12 +11,12 @@ from hypothesis import given, strategies
 from helpers import TINY, random_game, read_jsonl, same_arrays, seeds, set_flags
 from wallzero.game.race import is_race
 from wallzero.game.state import starting_state, unpack
+from wallzero.lock import holding
 from wallzero.net.checkpoint import load_checkpoint
 from wallzero.net.encoding import encode_all
 from wallzero.play.roster import load_network_player
 from wallzero.play.solo import plies_of_games
 from wallzero.training import placement
-from wallzero.training.lock import holding
 from wallzero.training.observer import Observer
 from wallzero.training.placement import Machine, choose_staff
 from wallzero.training.replay import Replay
@@ -268,8 +268,8 @@ def test_a_mistake_is_named_before_anything_is_written(cli, tmp_path, flags, cau
 
 @pytest.mark.parametrize("lock", [".lock", ".watchdog.lock"])
 def test_a_second_train_on_a_folder_is_refused(cli, tmp_path, lock):
-    with holding(tmp_path / lock):
-        assert "another `wallzero train`" in cli.error("train", "--run", tmp_path)
+    with holding(tmp_path / lock, tmp_path):
+        assert "another wallzero command" in cli.error("train", "--run", tmp_path)
 
 
 def test_a_time_limit_ends_the_run_after_a_whole_iteration(cli, tmp_path):
@@ -408,6 +408,7 @@ def test_files_of_format_version_1_open_whole(cli, tmp_path):
         found = cli.json("analyse", player)
         assert (found["move"], found["visits"]) == (expected["move"], expected["visits"])
         assert found["value"] == pytest.approx(expected["value"], abs=1e-4)
+    assert "detours cannot change" in cli.error("train", "--run", run, "--set", "detours=true")
     cli.json("train", "--run", run, "--iterations", 4, "--workers", 1, "--device", "cpu")
     assert [row.get("taught") for row in read_jsonl(run / "metrics.jsonl")] == [
         True,

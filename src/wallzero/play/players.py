@@ -11,7 +11,7 @@ import numpy as np
 from wallzero.game.race import is_race, solve_race
 from wallzero.game.records import Game
 from wallzero.game.state import MAX_ACTIONS, State, pack_all
-from wallzero.net.architecture import Architecture
+from wallzero.net.architecture import Architecture, digest
 from wallzero.play.minimax import minimax_action
 from wallzero.play.selfplay import random_action
 from wallzero.play.settings import GameSettings
@@ -51,6 +51,10 @@ class Player(Protocol):
     def name(self) -> str: ...
 
     @property
+    def identity(self) -> str:
+        """Equal for players that play alike, whatever their names."""
+
+    @property
     def most_games(self) -> int:
         """How many it can play at once. One that keeps work between moves says 1."""
 
@@ -60,6 +64,7 @@ class Player(Protocol):
 @dataclass(frozen=True)
 class RandomPlayer:
     name: str = "random"
+    identity: str = "random"
     most_games: int = SLOTS
 
     @contextmanager
@@ -77,6 +82,10 @@ class MinimaxPlayer:
     def name(self) -> str:
         return f"minimax:{self.depth}"
 
+    @property
+    def identity(self) -> str:
+        return self.name
+
     @contextmanager
     def seated(self, table: Table) -> Iterator[Chooser]:
         yield lambda turns: [minimax_action(turn.state, self.depth) for turn in turns]
@@ -88,6 +97,14 @@ class NetworkPlayer:
     engine: Engine[GameSettings]
     is_noisy: bool = False
     milliseconds: int | None = None  # a move, on one CPU core; replaces the simulations
+
+    @property
+    def identity(self) -> str:
+        # Without the defaults, so that a setting added later leaves the identity as it was.
+        settings = self.settings.model_dump_json(exclude_defaults=True)
+        return digest(
+            f"{settings} {self.is_noisy} {self.milliseconds}", self.engine.network.weights
+        )
 
     @property
     def most_games(self) -> int:

@@ -51,6 +51,14 @@ class UciPlayer:
     def name(self) -> str:
         return PREFIX + self.command
 
+    @property
+    def identity(self) -> str:
+        return f"{self.name} go {self.limit}"
+
+    @property
+    def limit(self) -> str:
+        return f"movetime {self.milliseconds}" if self.milliseconds else f"nodes {self.nodes}"
+
     @contextmanager
     def seated(self, table: Table) -> Iterator[Chooser]:
         seat = _Seat(self, table)
@@ -88,11 +96,8 @@ class _Seat:
 
         moves = name_moves(turn.history, self._table.start)
         position = " ".join(["position startpos", *(["moves", *moves] if moves else [])])
-        limit = (
-            f"movetime {player.milliseconds}" if player.milliseconds else f"nodes {player.nodes}"
-        )
         seconds = player.patience + (player.milliseconds or 0) / 1000
-        reply = self._engine.ask(f"{position}\ngo {limit}", "bestmove", seconds)
+        reply = self._engine.ask(f"{position}\ngo {player.limit}", "bestmove", seconds)
         try:
             return action_of(turn.state, parse_move("".join(reply[:1]), turn.state.size))
         except WallzeroError as error:

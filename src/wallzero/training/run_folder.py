@@ -19,9 +19,9 @@ import tomli_w
 
 from wallzero.errors import DamagedFileError
 from wallzero.files import PARTIAL_SUFFIX, append_line, write_atomically
+from wallzero.lock import holding
 from wallzero.net.archive import Archive, Format, read_archive, write_archive
 from wallzero.net.checkpoint import BEST_FILE, Checkpoint, load_checkpoint, save_checkpoint
-from wallzero.training.lock import holding
 from wallzero.training.presets import FORMAT_VERSION, read_settings_file
 from wallzero.training.samples import Samples
 from wallzero.training.settings import Settings
@@ -74,7 +74,7 @@ class RunFolder:
         return bool(self.iterations()) or self.latest_file.exists() or self.best_file.exists()
 
     def locked(self) -> AbstractContextManager[None]:
-        return holding(self.path / ".lock")
+        return holding(self.path / ".lock", self.path)
 
     def read_settings(self) -> dict[str, Any]:
         return read_settings_file(self.settings_file) if self.settings_file.exists() else {}

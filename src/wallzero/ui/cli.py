@@ -14,6 +14,7 @@ from wallzero.ui import (
     bench_commands,
     match_commands,
     network_commands,
+    rating_commands,
     rules_commands,
     train_command,
 )
@@ -24,7 +25,9 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 for command in (
     train_command.train,
     train_command.settings,
+    rating_commands.report,
     match_commands.duel,
+    rating_commands.tournament,
     match_commands.selfplay,
     network_commands.analyse,
     network_commands.uci,

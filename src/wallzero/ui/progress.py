@@ -1,7 +1,7 @@
 """Progress bars and notes, on standard error."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,8 +16,13 @@ from wallzero.training.watchdog import Pulse, Sign
 class Display(Observer):
     """What it shows as progress it also passes to the watchdog."""
 
-    def __init__(self, deadline: float | None = None, pulse: Pulse = lambda _: None) -> None:
-        self._pulse = pulse
+    def __init__(
+        self,
+        deadline: float | None = None,
+        pulse: Pulse = lambda _: None,
+        record: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        self._pulse, self._record = pulse, record
         self._console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
@@ -53,6 +58,8 @@ class Display(Observer):
 
     def iteration(self, metrics: dict[str, Any], last: float) -> None:
         self._pulse(Sign.SAVED)
+        if self._record:
+            self._record(metrics)
         games, positions = metrics["games"], metrics["positions"]
         parts = [
             f"iteration {metrics['iteration']}",
@@ -75,8 +82,12 @@ def _record(tally: dict[str, int]) -> str:
     return "+{wins} -{losses} ={draws}".format(**tally)
 
 
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The name and length of the unit that suits so long a time."""
+    units = ("days", 86_400), ("hours", 3600), ("min", 60)
+    return next(((name, length) for name, length in units if seconds >= 2 * length), ("s", 1))
+
+
 def duration(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("hours", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.1f} {unit}"
-    return f"{seconds:.0f} s"
+    unit, length = time_unit(seconds)
+    return f"{seconds / length:.{int(length > 1)}f} {unit}"

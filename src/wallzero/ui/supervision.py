@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from typer import Exit, Option
 
-from wallzero.training.lock import holding
+from wallzero.lock import holding
 from wallzero.training.watchdog import Policy, Pulse, supervise
 
 Result = TypeVar("Result")
@@ -48,7 +48,7 @@ def run_supervised(work: Callable[[Pulse], Result], supervision: Supervision) ->
                 """Between restarts no child holds the run's own lock."""
                 nonlocal has_lock
                 if folder and not has_lock and folder.is_dir():
-                    locks.enter_context(holding(folder / ".watchdog.lock"))
+                    locks.enter_context(holding(folder / ".watchdog.lock", folder))
                     has_lock = True
 
             def note(text: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -10,7 +11,7 @@ from typer import Option
 
 from wallzero.errors import WallzeroError
 from wallzero.training.watchdog import Pulse
-from wallzero.ui.options import Device, Json, Ray, Workers, show
+from wallzero.ui.options import Device, Json, Ray, Workers, require_extra, show
 from wallzero.ui.supervision import (
     STALL_SECONDS,
     StallSeconds,
@@ -66,11 +67,16 @@ def train(
     eval_minimax: Annotated[
         bool | None, Option(help="Play minimax:2 every fifth iteration.")
     ] = None,
+    tensorboard: Annotated[
+        bool, Option(help="Also write the curves for TensorBoard, in the run folder.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Train a network by self-play, or continue training one."""
     if minutes is not None and not math.isfinite(minutes):
         raise WallzeroError(f"--minutes must be a number, not {minutes}")
+    if tensorboard:
+        require_extra("tensorboard", "tensorboard")
     deadline = None if minutes is None else time.time() + 60 * minutes
     flags: dict[str, Any] = {
         "preset": preset,
@@ -88,6 +94,7 @@ def train(
         beginnings=(resume, teacher, from_games),
         limits=(iterations, deadline),
         hardware=(device, selfplay_device, workers, ray),
+        tensorboard=tensorboard,
     )
     farewell = f"Stopped. Finished iterations are saved; run the same command to continue {run}."
     # A cluster's nodes compile, and are given up for lost, while this machine is idle.
@@ -106,6 +113,7 @@ class _Request(NamedTuple):
     beginnings: tuple[str | None, str | None, Path | None]
     limits: tuple[int | None, float | None]
     hardware: tuple[str, str, int | None, str | None]
+    tensorboard: bool
 
 
 def _train(request: _Request, pulse: Pulse) -> tuple[int, int]:
@@ -114,11 +122,15 @@ def _train(request: _Request, pulse: Pulse) -> tuple[int, int]:
     from wallzero.training.opening import Recipe
     from wallzero.training.placement import find_machine
     from wallzero.training.presets import gather_overrides
+    from wallzero.training.run_folder import RunFolder
+    from wallzero.ui.curves import TensorBoard
     from wallzero.ui.progress import Display
 
     recipe = Recipe(gather_overrides(*request.sources), *request.beginnings)
     limits, machine = loop.Limits(*request.limits), find_machine(*request.hardware)
-    state = loop.train(request.run, recipe, limits, machine, Display(limits.deadline, pulse))
+    with closing(TensorBoard(RunFolder(request.run))) as board:
+        display = Display(limits.deadline, pulse, board.add if request.tensorboard else None)
+        state = loop.train(request.run, recipe, limits, machine, display)
     return state.latest.iteration, state.best.iteration
 
 

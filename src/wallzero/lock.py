@@ -1,4 +1,4 @@
-"""Keeping a second `train` out of a run folder."""
+"""Keeping a second command from writing where one already does."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +10,16 @@ from wallzero.errors import WallzeroError
 
 
 @contextmanager
-def holding(file: Path) -> Iterator[None]:
+def holding(file: Path, guarded: Path) -> Iterator[None]:
     """The operating system drops the lock when its holder dies, so it cannot go stale."""
-    lock, folder = filelock.FileLock(file, blocking=False), file.parent
+    lock = filelock.FileLock(file, blocking=False)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout as error:
-        raise WallzeroError(f"another `wallzero train` is using {folder}") from error
+        raise WallzeroError(f"another wallzero command is using {guarded}") from error
     except OSError as error:
-        raise WallzeroError(f"cannot use {folder} as a run: {error.strerror}") from error
+        raise WallzeroError(f"cannot use {guarded}: {error.strerror}") from error
     try:
         yield
     finally:

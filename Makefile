@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/wallzero duel $(DEMO_RUN) $(DEMO_RUN)/checkpoints/000000.safetensors --games 40 --sims 32
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

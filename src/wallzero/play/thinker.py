@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Event
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from wallzero.game.state import State, pack_all
 from wallzero.play.settings import GameSettings
 from wallzero.search.anytime import AnytimeSearch
 from wallzero.search.cpu import CpuSearcher
-from wallzero.search.forest import NO_NODE, ROOT, requests_for
+from wallzero.search.forest import NO_NODE, NO_NOISE, ROOT, requests_for
 from wallzero.search.searcher import Engine
 from wallzero.search.settings import rule_of
 
@@ -31,11 +31,18 @@ class Limit(NamedTuple):
     simulations: int | None = None
     seconds: float = math.inf
     saves_time: bool = False  # stop once the move cannot change, since time is carried over
+    noise_key: int = NO_NOISE  # varies a search of `simulations`
 
     @classmethod
     def on_the_clock(cls, left: float, increment: float, moves_to_go: float) -> "Limit":
         available = max(0, left - _LAG_SECONDS)
         return cls(seconds=min(available / moves_to_go + increment, available / 2), saves_time=True)
+
+
+class Candidate(NamedTuple):
+    action: int
+    visits: int
+    value: float  # for the player who would make the move
 
 
 class Thought(NamedTuple):
@@ -44,6 +51,7 @@ class Thought(NamedTuple):
     simulations: int
     seconds: float
     is_proven: bool = False  # the line runs to a forced end of the game
+    candidates: Sequence[Candidate] = ()  # the moves searched, the most visited first
 
 
 def expected_moves_to_go(state: State) -> float:
@@ -96,7 +104,7 @@ class Thinker:
             value, line = solve_race(state)
             return Thought(line, value, 0, time.perf_counter() - began, is_proven=value != 0)
         if limit.simulations is not None:
-            return self._search_exactly(state, limit.simulations, must_stop)
+            return self._search_exactly(state, limit, must_stop)
 
         actions, search = legal_actions(state), self._anytime
         if winning := [action for action in actions if is_lost(play(state, action))]:
@@ -106,9 +114,9 @@ class Thinker:
 
         def thought() -> Thought:
             line, value = _best_line(search.nodes)
-            return Thought(
-                line or actions[:1], value, search.simulations - kept, time.perf_counter() - began
-            )
+            simulations, seconds = search.simulations - kept, time.perf_counter() - began
+            candidates = _candidates(search.nodes)
+            return Thought(line or actions[:1], value, simulations, seconds, candidates=candidates)
 
         while True:
             lap = time.perf_counter()
@@ -124,22 +132,21 @@ class Thinker:
                 reported = now
                 report(thought())
 
-    def _search_exactly(
-        self, state: State, simulations: int, must_stop: Callable[[], bool]
-    ) -> Thought:
-        began, settings = (
-            time.perf_counter(),
-            GameSettings.checked(dict(self._settings) | {"sims": simulations}),
-        )
+    def _search_exactly(self, state: State, limit: Limit, must_stop: Callable[[], bool]) -> Thought:
+        began = time.perf_counter()
+        settings = GameSettings.checked(dict(self._settings) | {"sims": limit.simulations})
         searcher = CpuSearcher(
             self._evaluate, rule_of(settings, self._move_cap), must_stop=must_stop
         )
-        (result,) = searcher.search(requests_for(pack_all([state])))
+        (result,) = searcher.search(requests_for(pack_all([state]), limit.noise_key))
         action = int(result["action"])
         line, _ = _best_line(searcher.first_tree, action)
-        seconds = time.perf_counter() - began
         return Thought(
-            line or [action], float(result["value"]), int(result["visits"].sum()), seconds
+            line or [action],
+            float(result["value"]),
+            int(result["visits"].sum()),
+            time.perf_counter() - began,
+            candidates=_candidates(searcher.first_tree),
         )
 
 
@@ -165,6 +172,15 @@ def _best_line(nodes: Array, first: int | None = None) -> tuple[list[int], float
         line.append(action)
         index, first = children[action], None
     return line, value
+
+
+def _candidates(nodes: Array) -> list[Candidate]:
+    children = [(action, nodes[child]) for action, child in _children(nodes, ROOT).items()]
+    candidates = [
+        Candidate(action, int(node["visits"]), float(-node["total"] / node["visits"]))
+        for action, node in children
+    ]
+    return sorted(candidates, key=lambda each: (-each.visits, -each.value))
 
 
 def _lead(nodes: Array) -> int:

@@ -1,0 +1,102 @@
+"""A game against the engine in a terminal."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from wallzero.errors import WallzeroError
+from wallzero.game.diagram import draw_board
+from wallzero.game.notation import move_of, parse_move
+from wallzero.game.position import action_of, state_after
+from wallzero.game.records import Game, name_moves, require_games_target, write_games
+from wallzero.game.rules import is_lost
+from wallzero.game.state import State
+from wallzero.play.coach import Coach, find_level
+
+HELP = """\
+Type a square such as c2 to move there, or a wall such as b2h or b2v: the square nearest a1 of
+the four that it touches, then h for across or v for along.
+Commands: hint, undo, new, swap (sides), level NAME, moves, save FILE, help, quit."""
+_HINT_SECONDS = 1
+
+
+class TerminalGame:
+    def __init__(self, coach: Coach, level: str, human: int) -> None:
+        self._coach, self._level, self._human = coach, level, human
+        self._game: Game = ()
+        self._commands: dict[str, Callable[[str], None]] = {
+            "hint": self._hint,
+            "undo": self._undo,
+            "new": lambda _: self._go_on_from(()),
+            "swap": self._swap,
+            "level": self._set_level,
+            "moves": lambda _: print(*name_moves(self._game, coach.start)),
+            "save": self._save,
+            "help": lambda _: print(HELP),
+        }
+
+    @property
+    def _state(self) -> State:
+        return state_after(self._coach.start, self._game)
+
+    def run(self, lines: Iterable[str]) -> None:
+        print(HELP)
+        self._obey("new")
+        for line in lines:
+            if line.strip().lower() in ("quit", "exit"):
+                return
+            self._obey(line.strip())
+
+    def _obey(self, line: str) -> None:
+        word, _, argument = line.partition(" ")
+        try:
+            if word.lower() in self._commands:
+                self._commands[word.lower()](argument.strip())
+            elif line:
+                self._move(line)
+        except WallzeroError as error:
+            print(error)
+        print(f"You are {self._human + 1}> ", end="", flush=True)
+
+    def _move(self, text: str) -> None:
+        action = action_of(self._state, parse_move(text, self._state.size))
+        self._go_on_from((*self._game, action))
+
+    def _go_on_from(self, game: Game) -> None:
+        """If the engine fails to reply, the game stays as it was."""
+        state = state_after(self._coach.start, game)
+        if state.ply % 2 != self._human and not is_lost(state):
+            game += (self._coach.reply(game, self._level, secrets.randbits(62)),)
+            print(f"{self._coach.name} plays {move_of(state, game[-1])}")
+        self._game = game
+        print("", draw_board(self._state), sep="\n")
+        if is_lost(self._state):
+            outcome = "You lost" if self._state.ply % 2 == self._human else "You won"
+            print(f"{outcome}. Type new, undo, save FILE or quit.")
+
+    def _hint(self, _: str) -> None:
+        thought = self._coach.advise(self._game, _HINT_SECONDS)
+        move = move_of(self._state, thought.line[0])
+        print(f"Try {move}; your chance is then about {(1 + thought.value) / 2:.0%}.")
+
+    def _undo(self, _: str) -> None:
+        own_plies = range(self._human, len(self._game), 2)
+        if not own_plies:
+            raise WallzeroError("you have no move to take back")
+        self._go_on_from(self._game[: own_plies[-1]])
+
+    def _swap(self, _: str) -> None:
+        self._human = 1 - self._human
+        self._go_on_from(self._game)
+
+    def _set_level(self, name: str) -> None:
+        find_level(name.lower())
+        self._level = name.lower()
+
+    def _save(self, name: str) -> None:
+        path = Path(name.strip("\"'")).expanduser()
+        if path.exists():
+            raise WallzeroError("give save the name of a new file, as in: save game.txt")
+        require_games_target(path)
+        write_games(path, [self._game], self._coach.start)
+        print(f"Wrote {path}")

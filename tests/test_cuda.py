@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from helpers import TINY, lively_network, random_states, read_jsonl, set_flags
+from wallzero import train
 from wallzero.game.state import pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.net.encoding import encode_all, encode_rows
@@ -80,6 +81,17 @@ def test_a_card_computes_the_module(kind, precision, tolerance):
     np.testing.assert_allclose(
         found.cpu(), PlainNetwork(network).from_planes(planes), atol=tolerance
     )
+
+
+@pytest.mark.cuda
+def test_captured_steps_learn_what_eager_steps_do(tmp_path):
+    settings = TINY | {"steps": 12, "precision": "fp32", "detours": True, "muon_rate": 0.02}
+    eager, captured = (
+        train(tmp_path / str(captures), iterations=1, capture_steps=captures, **settings)[0]
+        for captures in (False, True)
+    )
+    for loss in ("policy_loss", "value_loss"):
+        assert captured[loss] == pytest.approx(eager[loss], rel=1e-3)
 
 
 @pytest.mark.cuda

@@ -1,6 +1,8 @@
 """Gradient steps on batches from the replay."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from wallzero.net.cpu_learning import Forward, fastest_forward
 from wallzero.net.devices import is_cuda
 from wallzero.net.modules import Prediction, new_module, to_arrays, to_tensors
 from wallzero.play.workers import Advance, Report, report_nothing
+from wallzero.training.capture import Captured
 from wallzero.training.optimizer import Optimizer
 from wallzero.training.replay import Batch, Replay
 from wallzero.training.settings import Settings
@@ -76,8 +79,14 @@ class Learner:
             torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=allow_tf32),
             fastest_forward(self._module) as forward,
         ):
+            differentiate: Callable[[Tensor], Tensor] = partial(
+                self._differentiate, forward, replay
+            )
+            if self._settings.capture_steps and self._device.type == "cuda":
+                differentiate = Captured(differentiate, self._device)
             for _ in range(steps):
-                totals += self._step(forward, replay.batch(replay.draw_rows(random)))
+                totals += differentiate(replay.draw_rows(random))
+                self._update()
                 report(Advance(finished=1, positions=self._settings.batch_size))
         # The losses were taken before each step, so they say nothing of the last one.
         with torch.no_grad():
@@ -91,11 +100,19 @@ class Learner:
             )
         return Losses(*(totals / steps).tolist())
 
-    def _step(self, forward: Forward, batch: Batch) -> Tensor:
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._uses_bf16):
-            losses = losses_of(forward(batch.planes), batch)
+    def _differentiate(self, forward: Forward, replay: Replay, rows: Tensor) -> Tensor:
+        """Set the parameters' gradients from a batch, and return its losses."""
         self._module.zero_grad()
+        batch = replay.batch(rows)
+        # A graph cannot capture autocast's cache of cast weights.
+        with torch.autocast(
+            self._device.type, torch.bfloat16, self._uses_bf16, cache_enabled=False
+        ):
+            losses = losses_of(forward(batch.planes), batch)
         losses.sum().backward()
+        return losses.detach()
+
+    def _update(self) -> None:
         self._optimizer.step()
         if self._average:
             # Early on the average forgets faster, or it would be held back by the random start.
@@ -103,7 +120,6 @@ class Learner:
             decay = min(self._settings.weight_averaging, steps / (steps + 9))
             weights = [self._weights[name] for name in self._average]
             get_ema_multi_avg_fn(decay)(list(self._average.values()), weights, None)
-        return losses.detach()
 
     def checkpoint(self) -> Checkpoint:
         return replace(

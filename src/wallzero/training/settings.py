@@ -60,6 +60,8 @@ class Settings(GameSettings, Architecture):
     """Longer gradients are scaled down to this; 0 leaves them alone."""
     weight_averaging: float = Field(default=0.97, ge=0, lt=1)
     """Decay, each step, of the average of the weights that plays and is saved; 0 is none."""
+    capture_steps: bool = False
+    """On an NVIDIA card, replay each step's forward and backward passes as one CUDA graph."""
 
     gate_games: int = Field(default=0, ge=0, le=MAX_GAMES)
     """Games that a new network plays against the best; with 0 it is always promoted."""

@@ -26,6 +26,7 @@ from wallzero.search.searcher import Engine
 
 ARCHITECTURE = Architecture(blocks=6, channels=64)
 _GAMES_A_CORE = 16
+_LAPS = 8
 
 # The original trainer was timed beside ONNX Runtime on a 6x64 network, one position a call. A move
 # of its `standard` preset took as long as this many calls, which carries its speed to any machine.
@@ -75,13 +76,17 @@ def _network_rates(engine: Engine[GameSettings], bench: Bench) -> tuple[float, f
     winograd = CpuNetwork(engine.network).from_planes
 
     def rate(evaluate: Callable[[Floats], object], batch: int) -> float:
+        """The best of several laps: a slow moment here would flatter the ratio to the original."""
         planes = np.ones((batch, *ARCHITECTURE.planes_shape), np.float32)
         evaluate(planes)
-        began, calls = time.perf_counter(), 0
-        while not calls or time.perf_counter() - began < bench.seconds / 4:
-            evaluate(planes)
-            calls += 1
-        return batch * calls / (time.perf_counter() - began)
+        best = 0.0
+        for _ in range(_LAPS):
+            began, calls = time.perf_counter(), 0
+            while not calls or time.perf_counter() - began < bench.seconds / 4 / _LAPS:
+                evaluate(planes)
+                calls += 1
+            best = max(best, batch * calls / (time.perf_counter() - began))
+        return best
 
     def onnx(planes: Floats) -> object:
         return session.run(None, {"planes": planes})

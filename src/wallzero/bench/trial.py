@@ -1,14 +1,13 @@
 """Timing a searcher on the first plies of seeded games."""
 
 import time
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from wallzero.bench.stages import Stage
 from wallzero.game.state import plies_of
-from wallzero.net.devices import CPU
 from wallzero.play.selfplay import Plies, SelfPlay, play_rounds
+from wallzero.play.warm_up import rehearsal_of
 from wallzero.play.workers import Post, Report, Workers, deal
 
 
@@ -40,11 +39,7 @@ def run_trial(trial: Trial, workers: Workers, report: Report) -> Timing:
 
 
 def _get_ready(trial: Trial, post: Post) -> None:
-    order = trial.order
-    if post.device == CPU:
-        settings = order.engine.settings.model_copy(update={"sims": 2})
-        order = order._replace(engine=replace(order.engine, settings=settings), games=range(1))
-    _time_share(trial._replace(order=order, plies=1), post)
+    _time_share(trial._replace(order=rehearsal_of(trial.order, post.device), plies=1), post)
 
 
 def _time_share(trial: Trial, post: Post) -> tuple[Plies, float]:

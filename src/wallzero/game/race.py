@@ -36,8 +36,9 @@ class _Table(NamedTuple):
     queue: Array
 
 
+@kernel
 def is_race(state: State) -> bool:
-    return state.walls == state.rival_walls == 0
+    return state.walls + state.rival_walls == 0
 
 
 def solve_race(state: State) -> Solution:

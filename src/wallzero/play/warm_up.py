@@ -13,8 +13,7 @@ from wallzero.search.searcher import Engine
 
 def warm_up(engine: Engine[GameSettings]) -> None:
     """Make one cheap move here. Workers started afterwards find the kernels in the disk cache."""
-    brief = replace(engine, settings=engine.settings.model_copy(update={"sims": 2}))
-    _make_a_move(SelfPlay(brief, range(1), seed=0), Post())
+    _make_a_move(SelfPlay(engine, range(1), seed=0), Post())
 
 
 def warm_up_players(players: Iterable[Player]) -> None:
@@ -26,16 +25,18 @@ def warm_up_players(players: Iterable[Player]) -> None:
 def warm_up_workers(order: SelfPlay, workers: Workers) -> None:
     """Have every worker ready for its share of `order`."""
     share = -(-len(order.games) // len(workers.devices))
-    workers.map(_prepare, [order._replace(games=range(share))] * len(workers.devices))
+    workers.map(_make_a_move, [order._replace(games=range(share))] * len(workers.devices))
 
 
-def _prepare(order: SelfPlay, post: Post) -> None:
-    if post.device == CPU:
-        warm_up(order.engine)
-    else:
-        _make_a_move(order, post)  # A card records its graphs at full size.
+def rehearsal_of(order: SelfPlay, device: str) -> SelfPlay:
+    """The least work that readies `device` for `order`. A card records its graphs at full size."""
+    if device != CPU:
+        return order
+    settings = order.engine.settings.model_copy(update={"sims": 2})
+    return order._replace(engine=replace(order.engine, settings=settings), games=range(1))
 
 
 def _make_a_move(order: SelfPlay, post: Post) -> None:
+    order = rehearsal_of(order, post.device)
     with order.searcher(post.device) as searcher:
         next(play_rounds(searcher, order))

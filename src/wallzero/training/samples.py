@@ -6,6 +6,7 @@ import numpy as np
 
 from wallzero.arrays import Array, Floats, Integers
 from wallzero.chance import uniform
+from wallzero.game.race import is_race
 from wallzero.game.state import unpack
 from wallzero.jit import kernel
 from wallzero.play.selfplay import Plies
@@ -70,9 +71,7 @@ def _write_returns(moves: _Moves, td_lambda: float, discount: float, returns: Fl
 
 @kernel
 def _thin_races(states: Integers, share: float, is_kept: Array) -> None:
-    """Races are nearly half of all plies, and the quickest to learn. A game's start is kept."""
+    """Races are the quickest to learn, and fill weak games. A game's start is kept."""
     for row, words in enumerate(states):
         state = unpack(words)
-        is_kept[row] = (
-            state.walls + state.rival_walls > 0 or state.ply == 0 or uniform(0, row) < share
-        )
+        is_kept[row] = not is_race(state) or state.ply == 0 or uniform(0, row) < share

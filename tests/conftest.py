@@ -7,8 +7,8 @@ import torch
 from hypothesis import settings
 
 from helpers import TINY, lively_network
+from wallzero.extras import has_extra
 from wallzero.net.checkpoint import Checkpoint, save_checkpoint
-from wallzero.search.searcher import has_cuda_extra
 from wallzero.training.settings import Settings
 from wallzero.ui.cli import main
 
@@ -21,7 +21,7 @@ def pytest_addoption(parser):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not (torch.cuda.is_available() and has_cuda_extra()):
+    if item.get_closest_marker("cuda") and not (torch.cuda.is_available() and has_extra("cuda")):
         pytest.skip("needs an NVIDIA card and the cuda extra")
 
 

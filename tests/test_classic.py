@@ -9,13 +9,14 @@ import pytest
 import torch
 
 from helpers import random_game, read_jsonl, same_arrays, set_flags, state_from
+from wallzero.game.actions import legal_actions
 from wallzero.game.notation import move_of
-from wallzero.game.position import legal_actions
 from wallzero.game.state import pack_all
 from wallzero.net.cache import CachedEvaluator
 from wallzero.net.checkpoint import load_checkpoint
 from wallzero.net.cpu import CpuNetwork
-from wallzero.net.modules import module_of, optimizer_state, to_tensors
+from wallzero.net.modules import module_of, to_tensors
+from wallzero.net.moments import optimizer_state
 from wallzero.play.solo import plies_of_games
 from wallzero.search import steps
 from wallzero.search.cpu import CpuLauncher

@@ -8,8 +8,8 @@ from hypothesis import given
 
 from helpers import boards, random_states, seeds
 from wallzero import Position
+from wallzero.game.actions import legal_actions
 from wallzero.game.layout import layout_of, shortest_path
-from wallzero.game.position import legal_actions
 from wallzero.game.records import name_moves, parse_game
 from wallzero.play.coach import LEVELS, hire_coach
 from wallzero.reference.bridge import board_of
@@ -81,7 +81,18 @@ def test_a_whole_game_in_the_terminal(typed, tmp_path):
 
 
 def test_terminal_commands(typed):
-    out = typed(["c2", "moves", "new", "level nobody", "level Strong", "swap", "moves"])
+    out = typed(
+        [
+            "c2",
+            "moves",
+            "new",
+            "level nobody",
+            "level Strong",
+            "save ~" + "x" * 300,
+            "swap",
+            "moves",
+        ]
+    )
     assert "> c2 c4\n" in out
     assert out.count("unknown level") == 1
     assert out.endswith("You are 2> c2\nYou are 2> ")

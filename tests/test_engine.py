@@ -12,7 +12,7 @@ from hypothesis import given, strategies
 
 from helpers import hashed_evaluator, random_states, seeds, state_from
 from wallzero import Position
-from wallzero.game.position import legal_actions, state_after
+from wallzero.game.actions import legal_actions, state_after
 from wallzero.game.race import solve_race
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import starting_state, unpack

@@ -7,8 +7,8 @@ from hypothesis import given, strategies
 
 from helpers import boards, hashed_evaluator, lively_network, random_game, random_states, seeds
 from wallzero import WallzeroError
+from wallzero.game.actions import action_of, legal_actions
 from wallzero.game.notation import move_of
-from wallzero.game.position import action_of, legal_actions
 from wallzero.game.rules import play
 from wallzero.game.state import action_count, pack_all, starting_state
 from wallzero.net import encoding

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 
 from helpers import boards, random_states, seeds
 from wallzero.errors import WallzeroError, WorkerLostError
-from wallzero.game.position import legal_actions, state_after
+from wallzero.game.actions import legal_actions, state_after
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import starting_state
 from wallzero.play.match import Match, Outcome, play_match

@@ -1,7 +1,9 @@
 """Sequential duels, the Elo fit, tournaments and reports."""
 
 import json
+import shlex
 import shutil
+import sys
 from itertools import permutations
 from pathlib import Path
 from xml.etree import ElementTree
@@ -51,7 +53,8 @@ def test_sprt_stops_early_and_is_the_start_of_the_full_duel(cli, tmp_path):
     command = ["duel", "random", "minimax:2", *SMALL]
     quick = cli.json(*command, "--sprt", "--out", tmp_path / "quick")
     assert (quick["verdict"], quick["games"]) == ("B is stronger", 20)
-    cli.json(*command, "--games", 20, "--out", tmp_path / "full")
+    assert "-636 or less to" in cli(*command, "--games", 20, "--out", tmp_path / "full").out
+    assert "needs --sprt" in cli.error(*command, "--margin", 20)
     assert (tmp_path / "quick").read_text() == (tmp_path / "full").read_text()
 
 
@@ -170,23 +173,40 @@ def test_the_report_draws_the_runs_figures_while_it_is_training(cli, run):
     with holding(run / ".lock", run):
         assert cli.json("report", run, "--workers", 1)["iterations"] == 2
     assert (run / "report.png").read_bytes().startswith(b"\x89PNG")
-    table = Ledger(run / "tournament.json").table
+    table = Ledger(run / "report.json").table
     figure = report_figure("run", curves_of(metrics), table)
     drawn = {axes.get_title("left"): axes.lines[0].get_xydata() for axes in figure.axes}
     assert drawn["Plies a game"].tolist() == [[m["iteration"], m["positions"] / 6] for m in metrics]
     elo = {row.iteration: row.elo for row in table}
-    expected = [[0, 0], *([m["total_seconds"], elo[m["iteration"]] - elo[0]] for m in metrics)]
-    assert drawn["Elo, with 95% intervals"] == pytest.approx(np.array(expected))
+    expected = [[0, elo[0]], *([m["total_seconds"], elo[m["iteration"]]] for m in metrics)]
+    assert drawn["Elo above the mean, with 95% intervals"] == pytest.approx(np.array(expected))
 
 
 def test_a_report_without_games_and_its_mistakes(cli, run, tmp_path):
     cli.json("report", run, "--no-play", "--out", tmp_path / "a.SVG")
     assert ElementTree.parse(tmp_path / "a.SVG").getroot().tag.endswith("svg")
-    assert not (run / "tournament.json").exists()
+    assert not (run / "report.json").exists()
     assert ".png" in cli.error("report", run, "--out", run / "best.safetensors")
     assert "not a run folder" in cli.error("report", tmp_path)
     (run / "metrics.jsonl").write_text("")
     assert "not finished an iteration" in cli.error("report", run)
+
+
+def test_a_report_uses_a_current_tournament_and_survives_a_busy_one(cli, run):
+    with holding(run / ".report.json.lock", run):
+        assert "not up to date" in cli("report", run, "--workers", 1).err
+    assert (run / "report.png").exists()
+    cli.json("tournament", run, "--games", 2, "--workers", 1)
+    cli.json("report", run, "--workers", 1)
+    assert not (run / "report.json").exists()
+
+
+def test_forfeited_games_are_played_again(cli, tmp_path):
+    dead = "uci:" + shlex.join([sys.executable, "-c", ""])
+    command = ["tournament", "random", dead, "--games", 2, "--results", tmp_path / "a", *SMALL]
+    for _ in range(2):
+        result = cli.json(*command)
+        assert (result["new_games"], len(result["forfeits"])) == (2, 2)
 
 
 def test_tensorboard_gets_each_iteration_once(cli, run):
@@ -204,5 +224,5 @@ def test_tensorboard_gets_each_iteration_once(cli, run):
     [("report .", "plot"), ("play", "web"), ("train --tensorboard", "tensorboard")],
 )
 def test_a_missing_extra_is_named(cli, monkeypatch, command, extra):
-    monkeypatch.setattr("wallzero.ui.options.find_spec", lambda _: None)
+    monkeypatch.setattr("wallzero.extras.find_spec", lambda _: None)
     assert f"'.[{extra}]'" in cli.error(*command.split())

@@ -29,5 +29,5 @@ def test_a_cluster_that_loses_a_node_trains_the_local_pools_weights(tmp_path):
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch):
-    monkeypatch.setattr("wallzero.play.ray_workers.find_spec", lambda _: None)
+    monkeypatch.setattr("wallzero.extras.find_spec", lambda _: None)
     assert "`ray` extra" in cli.error("duel", "random", "random", "--ray", "local")

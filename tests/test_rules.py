@@ -7,9 +7,9 @@ from hypothesis import given
 
 from helpers import boards, random_game, read_jsonl, seeds, state_from
 from wallzero import IllegalMoveError, InvalidMoveError, Position, WallzeroError
+from wallzero.game.actions import legal_actions
 from wallzero.game.notation import move_of, parse_move
 from wallzero.game.perft import perft
-from wallzero.game.position import legal_actions
 from wallzero.game.rules import play
 from wallzero.game.state import pack_all, unpack
 from wallzero.reference.bridge import board_of

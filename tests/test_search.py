@@ -8,8 +8,8 @@ from scipy import stats
 
 from helpers import boards, hashed_evaluator, random_states, seeds, state_from
 from wallzero.bench.stages import _Bitboard
+from wallzero.game.actions import legal_actions
 from wallzero.game.notation import move_of
-from wallzero.game.position import legal_actions
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import action_count, pack_all
 from wallzero.net.cache import CachedEvaluator

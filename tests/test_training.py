@@ -336,7 +336,7 @@ class Notes(Observer, list):
     ],
 )
 def test_self_play_goes_where_it_measures_faster(monkeypatch, has_extra, on_card, expected, said):
-    monkeypatch.setattr(placement, "has_cuda_extra", lambda: has_extra)
+    monkeypatch.setattr(placement, "has_extra", lambda _: has_extra)
     monkeypatch.setattr(
         placement, "moves_per_second", lambda _, device, __: {"cpu": 100, "cuda:0": on_card}[device]
     )
@@ -346,7 +346,7 @@ def test_self_play_goes_where_it_measures_faster(monkeypatch, has_extra, on_card
 
 
 def test_a_card_that_cannot_search_leaves_self_play_to_the_cpu(tiny_checkpoint, monkeypatch):
-    monkeypatch.setattr(placement, "has_cuda_extra", lambda: True)
+    monkeypatch.setattr(placement, "has_extra", lambda _: True)
     engine, notes = load_network_player(str(tiny_checkpoint)).engine, Notes()
     assert choose_staff(Machine("cuda:99", None, 2), engine, 30, notes) == ["cpu"] * 2
     assert "cannot search" in notes[0]
@@ -367,7 +367,7 @@ def test_a_run_keeps_to_its_teacher(train, cli, tmp_path):
 
 
 def test_every_card_plays(monkeypatch):
-    monkeypatch.setattr(placement, "has_cuda_extra", lambda: True)
+    monkeypatch.setattr(placement, "has_extra", lambda _: True)
     monkeypatch.setattr(placement, "moves_per_second", lambda *_: 100)
     assert choose_staff(Machine("cuda:0", None, 2, cards=3), None, 30, Notes()) == [
         "cuda:0",

@@ -63,12 +63,11 @@ class DuelResult:
     elo_low: float  # of the 95% interval
     elo_high: float
     verdict: str
-    games: list[list[str]]  # the moves of each; the first player starts games 0, 2, 4 and so on
+    games: list[list[str]]  # the moves of each; the first of the two starts games 0, 2, 4 and so on
     forfeits: list[str]
 
     def __repr__(self) -> str:
-        interval = f"{self.elo:+.0f} ({self.elo_low:+.0f} to {self.elo_high:+.0f})"
-        return f"<DuelResult +{self.wins} -{self.losses} ={self.draws}, Elo {interval}>"
+        return f"<DuelResult +{self.wins} -{self.losses} ={self.draws}: {self.verdict}>"
 
 
 def load_player(
@@ -114,7 +113,7 @@ def duel(
         elo=standing.elo,
         elo_low=standing.elo_low,
         elo_high=standing.elo_high,
-        verdict=standing.verdict((match.players[0].name, match.players[1].name)),
+        verdict=standing.verdict(("the first", "the second")),
         games=[name_moves(outcome.moves, match.start) for outcome in outcomes],
         forfeits=[outcome.forfeit for outcome in outcomes if outcome.forfeit],
     )

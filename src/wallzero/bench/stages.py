@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wallzero.arrays import Floats, Integers
-from wallzero.game.position import legal_actions
+from wallzero.game.actions import legal_actions
 from wallzero.game.rules import is_lost, is_over, play
 from wallzero.game.state import State, pack_all
 from wallzero.net.cache import CachedEvaluator

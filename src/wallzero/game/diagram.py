@@ -2,12 +2,10 @@
 
 from itertools import product
 
+from wallzero.game.actions import PLAYER_NAMES, winner_of
 from wallzero.game.layout import layout_of
 from wallzero.game.notation import FILES
-from wallzero.game.rules import is_lost
 from wallzero.game.state import State
-
-PLAYER_NAMES = ("the first player", "the second player")
 
 _PITCH, _GAP, _MARGIN = 36, 6, 20  # of the SVG, in pixels
 _PAWN_COLOURS = ("#fffdf7", "#26221f")
@@ -65,6 +63,6 @@ def draw_svg(state: State) -> str:
 
 
 def _status(state: State) -> str:
-    turn, (first, second) = state.ply % 2, layout_of(state).walls_left
-    status = f"{PLAYER_NAMES[1 - turn]} won" if is_lost(state) else f"{PLAYER_NAMES[turn]} to move"
-    return f"Walls left: {first} and {second}; {status}."
+    winner, (first, second) = winner_of(state), layout_of(state).walls_left
+    player, verb = (state.ply % 2, "to move") if winner is None else (winner, "won")
+    return f"Walls left: {first} and {second}; {PLAYER_NAMES[player]} {verb}."

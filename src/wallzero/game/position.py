@@ -1,24 +1,13 @@
 """`Position`: the friendly, immutable face of the rules."""
 
-from collections.abc import Iterable
-
-import numpy as np
-
-from wallzero.errors import IllegalMoveError
-from wallzero.game.bitboard import passages_of, path_lengths, with_wall
-from wallzero.game.diagram import PLAYER_NAMES, draw_board, draw_svg
-from wallzero.game.notation import Move, move_of, parse_move
-from wallzero.game.rules import free_slots, is_lost, list_actions, pawn_actions, play
+from wallzero.game.actions import action_of, legal_actions, winner_of
+from wallzero.game.diagram import draw_board, draw_svg
+from wallzero.game.layout import layout_of
+from wallzero.game.notation import move_of, parse_move
+from wallzero.game.rules import play
 from wallzero.game.state import (
-    MAX_ACTIONS,
-    PAWN_ACTIONS,
-    SQUARE_STRIDE,
     State,
-    Wall,
-    destination,
-    slot_bit,
     starting_state,
-    wall_action,
 )
 
 
@@ -56,13 +45,12 @@ class Position:
     @property
     def walls_left(self) -> tuple[int, int]:
         """The walls in the first player's hand, and in the second's."""
-        mover, rival = self._state.walls, self._state.rival_walls
-        return (rival, mover) if self.turn else (mover, rival)
+        return layout_of(self._state).walls_left
 
     @property
     def winner(self) -> int | None:
         """0 or 1 once a pawn has reached its goal, else None."""
-        return 1 - self.turn if is_lost(self._state) else None
+        return winner_of(self._state)
 
     def legal_moves(self) -> list[str]:
         """The legal moves in standard notation, sorted. Empty once the game is over."""
@@ -107,52 +95,3 @@ class Position:
 def states_of(position: Position) -> tuple[State, State]:
     """The state at the start of the position's game, and its own."""
     return starting_state(position.size, position._walls), position._state
-
-
-def legal_actions(state: State) -> list[int]:
-    actions = np.empty(MAX_ACTIONS, np.int64)
-    return [int(action) for action in actions[: list_actions(state, actions)]]
-
-
-def state_after(state: State, actions: Iterable[int]) -> State:
-    for action in actions:
-        state = play(state, int(action))
-    return state
-
-
-def action_of(state: State, move: Move) -> int:
-    """The action that makes `move`, or an IllegalMoveError that says why there is none."""
-    if is_lost(state):
-        raise IllegalMoveError(f"{move} comes after {PLAYER_NAMES[1 - state.ply % 2]} has won")
-    return _placing_action(state, move) if move.orientation else _stepping_action(state, move)
-
-
-def _stepping_action(state: State, move: Move) -> int:
-    seen = move.seen_by_mover(state)
-    allowed = pawn_actions(state, passages_of(state))
-    actions = [action for action in range(PAWN_ACTIONS) if allowed >> action & 1]
-    for action in actions:
-        if destination(state.pawn, action) == SQUARE_STRIDE * seen.row + seen.column:
-            return action
-    choices = ", ".join(sorted(str(move_of(state, action)) for action in actions))
-    raise IllegalMoveError(
-        f"{move} is out of reach: {PLAYER_NAMES[state.ply % 2]}'s pawn can go to {choices}"
-    )
-
-
-def _placing_action(state: State, move: Move) -> int:
-    mover, rival = PLAYER_NAMES[state.ply % 2], PLAYER_NAMES[1 - state.ply % 2]
-    if state.walls == 0:
-        raise IllegalMoveError(f"{move} needs a wall, and {mover} has none left")
-    seen = move.seen_by_mover(state)
-    wall = Wall(move.orientation == "v", seen.row, seen.column)
-    if (state.horizontal if wall.is_vertical else state.vertical) & slot_bit(wall):
-        raise IllegalMoveError(f"{move} would cross another wall")
-    free = free_slots(state)
-    if not (free.vertical if wall.is_vertical else free.horizontal) & slot_bit(wall):
-        raise IllegalMoveError(f"{move} would overlap another wall")
-    own_path, rival_path = path_lengths(state, with_wall(passages_of(state), wall))
-    if own_path < 0 or rival_path < 0:
-        victim = "both players" if own_path == rival_path else mover if own_path < 0 else rival
-        raise IllegalMoveError(f"{move} would cut {victim} off")
-    return wall_action(state.size, wall)

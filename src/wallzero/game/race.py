@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wallzero.arrays import Array
+from wallzero.game.actions import legal_actions
 from wallzero.game.bitboard import passages_of
-from wallzero.game.position import legal_actions
 from wallzero.game.rules import flipped, flipped_square, is_lost, pawn_actions, play
 from wallzero.game.state import PAWN_ACTIONS, SQUARE_STRIDE, State, destination
 from wallzero.jit import kernel

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 from wallzero.errors import IllegalMoveError, InvalidMoveError, WallzeroError
 from wallzero.files import require_writable, write_atomically
+from wallzero.game.actions import action_of
 from wallzero.game.notation import Move, move_of, parse_move
-from wallzero.game.position import action_of
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import State
 

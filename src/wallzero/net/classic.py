@@ -13,13 +13,8 @@ from wallzero.files import write_atomically
 from wallzero.net.architecture import Architecture, Network
 from wallzero.net.checkpoint import Checkpoint
 from wallzero.net.classic_settings import CLASSIC_BEHAVIOUR, SETTING_OF_KEY
-from wallzero.net.modules import (
-    new_module,
-    optimizer_arrays,
-    optimizer_state,
-    to_arrays,
-    to_tensors,
-)
+from wallzero.net.modules import new_module, to_arrays, to_tensors
+from wallzero.net.moments import optimizer_arrays, optimizer_state
 
 _RATES = ("lr", "weight_decay")
 _USUAL_STEPS = 400  # for a run that chose its steps by the number of new positions

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from wallzero.errors import WallzeroError
-from wallzero.game.diagram import PLAYER_NAMES
+from wallzero.game.actions import PLAYER_NAMES, legal_actions, winner_of
 from wallzero.game.notation import move_of
-from wallzero.game.position import legal_actions
 from wallzero.game.race import is_race, solve_race
-from wallzero.game.rules import is_lost
 from wallzero.game.state import State, pack_all
 from wallzero.play.settings import GameSettings
 from wallzero.search.forest import requests_for
@@ -23,8 +21,8 @@ class Analysis(NamedTuple):
 
 
 def analyse_state(engine: Engine[GameSettings], state: State) -> Analysis:
-    if is_lost(state):
-        raise WallzeroError(f"nothing to analyse: {PLAYER_NAMES[1 - state.ply % 2]} has won")
+    if (winner := winner_of(state)) is not None:
+        raise WallzeroError(f"nothing to analyse: {PLAYER_NAMES[winner]} has won")
     with engine.searcher() as searcher:
         (result,) = searcher.search(requests_for(pack_all([state])))
     visits, policy = result["visits"].tolist(), result["policy"].tolist()

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 from wallzero.chance import Purpose, uniform
 from wallzero.errors import WallzeroError
+from wallzero.game.actions import legal_actions, state_after
 from wallzero.game.bitboard import passages_of, path_lengths
-from wallzero.game.position import legal_actions, state_after
 from wallzero.game.records import Game
 from wallzero.game.rules import NO_MOVE_CAP, is_lost, play
 from wallzero.game.state import PAWN_ACTIONS, State
 from wallzero.net.architecture import Architecture
 from wallzero.net.devices import CPU
-from wallzero.play.players import Chooser, Forfeit, NetworkPlayer, Player, Table, Turn
+from wallzero.play.players import Chooser, Forfeit, NetworkPlayer, Table, Turn
 from wallzero.play.roster import SHIPPED, load_network_player, load_player, shared_board
+from wallzero.play.settings import GameSettings
 from wallzero.play.thinker import Limit, Thinker, Thought
+from wallzero.search.searcher import Engine
 
 MOST_SECONDS = 5.0  # of any one search
 REVIEW_LIMIT = Limit(simulations=256, seconds=MOST_SECONDS)
@@ -57,11 +59,11 @@ def first_players_chance(state: State, value: float) -> float:
 class Coach:
     """Not to be used by two threads at once."""
 
-    def __init__(self, name: str, network: NetworkPlayer, stand_in: Chooser | None) -> None:
-        """`network` advises. It is also the opponent, unless `stand_in` is."""
-        self.name, self.start = name, network.architecture.start
+    def __init__(self, name: str, engine: Engine[GameSettings], stand_in: Chooser | None) -> None:
+        """`engine` advises. It is also the opponent, unless `stand_in` is."""
+        self.name, self.start = name, engine.network.architecture.start
         self.levels = [] if stand_in else list(LEVELS)
-        self._stand_in, self._thinker = stand_in, Thinker(network.engine)
+        self._stand_in, self._thinker = stand_in, Thinker(engine)
         self._thinker.warm_up()
         # A review needs each position twice: after one move, and before the next.
         self._weigh = lru_cache(1024)(lambda state: self._thinker.think(state, REVIEW_LIMIT))
@@ -113,19 +115,20 @@ def find_level(name: str) -> Level:
 @contextmanager
 def hire_coach(name: str, size: int | None, walls: int | None) -> Iterator[Coach]:
     """The shipped network advises for a player that has none, and is lent to any board."""
-    player: Player = load_player(name)
+    player = load_player(name)
     board = shared_board([] if name == SHIPPED else [player], size, walls)
-    network = player if isinstance(player, NetworkPlayer) else load_network_player(SHIPPED)
-    if network is not player or name == SHIPPED:  # Its convolutions and pooling fit every size.
-        architecture = Architecture.checked(dict(network.architecture) | board._asdict())
-        lent = replace(network.engine.network, architecture=architecture)
-        network = replace(network, engine=replace(network.engine, network=lent))
+    engine = (player if isinstance(player, NetworkPlayer) else load_network_player(SHIPPED)).engine
+    # Only the shipped network's board can change here; its convolutions and pooling fit any.
+    architecture = Architecture.checked(dict(engine.network.architecture) | board._asdict())
+    # The levels need our own search: the classic one visits 16 moves whatever its budget.
+    settings = engine.settings if engine.settings.search == "gumbel" else GameSettings()
+    engine = Engine(replace(engine.network, architecture=architecture), settings)
     with ExitStack() as seats:
         stand_in = None
         if not isinstance(player, NetworkPlayer):
-            table = Table(network.architecture.start, NO_MOVE_CAP, 1, CPU)
+            table = Table(architecture.start, NO_MOVE_CAP, 1, CPU)
             stand_in = seats.enter_context(player.seated(table))
-        yield Coach(name, network, stand_in)
+        yield Coach(name, engine, stand_in)
 
 
 def _step_towards_goal(state: State) -> int:

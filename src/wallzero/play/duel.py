@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wallzero.errors import WallzeroError
-from wallzero.game.position import state_after
+from wallzero.game.actions import state_after
 from wallzero.game.records import Game, read_games
 from wallzero.game.rules import is_over
 from wallzero.game.state import State, starting_state

@@ -90,7 +90,7 @@ def _read(path: Path) -> _Contents:
         raise DamagedFileError(complaint) from error
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise DamagedFileError(complaint)
-    if (version := stored.get("format_version")) != FORMAT_VERSION:
+    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
         raise WallzeroError(f"{path} has format version {version}; upgrade wallzero")
     try:
         return _Contents.model_validate(stored)

@@ -1,4 +1,4 @@
-"""A match between two players. Duels and the training gate both use it."""
+"""A match between two players."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
 
-from wallzero.game.position import state_after
+from wallzero.game.actions import state_after
 from wallzero.game.records import Game
 from wallzero.game.rules import is_lost, is_over, play
 from wallzero.game.state import State

@@ -3,7 +3,7 @@
 from itertools import count, cycle, islice
 
 from wallzero.chance import Purpose, subkey
-from wallzero.game.position import legal_actions
+from wallzero.game.actions import legal_actions
 from wallzero.game.records import Game
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import PAWN_ACTIONS, State

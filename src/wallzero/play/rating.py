@@ -45,6 +45,14 @@ class Standing:
         """0 or 1, if the interval leaves no doubt."""
         return 0 if self.elo_low > 0 else 1 if self.elo_high < 0 else None
 
+    @property
+    def interval_text(self) -> str:
+        """An end that reaches the rating of a clean sweep is open."""
+        margin = _closest_to_a_sweep(sum(self.total))
+        below = " or less" if self.elo_low <= elo_of(margin) else ""
+        above = " or more" if self.elo_high >= elo_of(1 - margin) else ""
+        return f"{self.elo_low:+.0f}{below} to {self.elo_high:+.0f}{above}"
+
     def verdict(self, names: tuple[str, str] = ("A", "B")) -> str:
         if self.stronger is not None:
             return f"{names[self.stronger]} is stronger"
@@ -72,8 +80,7 @@ def standing_of(
     """The interval's sample is the pair, since two games on one opening are correlated."""
     total = Tally.of(outcomes)
     low, high = interval(pair_scores(outcomes))
-    # A clean sweep has no finite Elo; it is rated as if one of its games had been drawn.
-    margin = 0.5 / max(2, len(outcomes))
+    margin = _closest_to_a_sweep(len(outcomes))
     elo, elo_low, elo_high = (
         elo_of(min(max(score, margin), 1 - margin))
         for score in (total.score, min(low, total.score), max(high, total.score))
@@ -87,6 +94,11 @@ def standing_of(
         elo_low=elo_low,
         elo_high=elo_high,
     )
+
+
+def _closest_to_a_sweep(games: int) -> float:
+    """A clean sweep has no finite Elo; it is rated as if one of its games had been drawn."""
+    return 0.5 / max(2, games)
 
 
 def elo_of(score: float) -> float:

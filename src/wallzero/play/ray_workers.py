@@ -12,10 +12,10 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from wallzero.errors import WallzeroError, WorkerLostError
+from wallzero.extras import require_extra
 from wallzero.net.architecture import Network
 from wallzero.net.devices import CPU
 from wallzero.play.workers import Advance, Answer, Job, Post, Report, Task, Workers, report_nothing
@@ -34,8 +34,7 @@ class Cluster(NamedTuple):
 
 
 def find_cluster(address: str, device: str, cores: int | None) -> Cluster:
-    if find_spec("ray") is None:
-        raise WallzeroError("--ray needs the `ray` extra (pip install '.[ray]' in the checkout)")
+    require_extra("ray")
     if device not in ("auto", CPU, "cuda"):
         raise WallzeroError(f"with --ray, games are played on auto, cpu or cuda; not {device!r}")
     return Cluster(address, device, cores)

@@ -28,7 +28,7 @@ class Strength(NamedTuple):
     cache_megabytes: float = DEFAULT_MEGABYTES
     as_in_training: bool = False  # default to the simulations of self-play, not of duels
     milliseconds: int | None = None  # a move; for a network, only if `sims` is not given
-    patience: float = DEFAULT_PATIENCE  # with an outside engine, in seconds
+    patience: float | None = None  # with an outside engine, in seconds
 
 
 class Board(NamedTuple):
@@ -44,8 +44,8 @@ def load_player(name: str, strength: Strength | None = None) -> Player:
     if name == "random":
         return RandomPlayer()
     if name.startswith(PREFIX):
-        nodes = strength.sims or DEFAULT_NODES
-        return UciPlayer(name.removeprefix(PREFIX), nodes, strength.milliseconds, strength.patience)
+        nodes, patience = strength.sims or DEFAULT_NODES, strength.patience or DEFAULT_PATIENCE
+        return UciPlayer(name.removeprefix(PREFIX), nodes, strength.milliseconds, patience)
     kind, _, argument = name.partition(":")
     if kind == "minimax":
         if argument not in map(str, range(1, MAX_DEPTH + 1)):

@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager
 from typing import TypeAlias
 
 from wallzero.errors import WallzeroError
+from wallzero.extras import has_extra
 from wallzero.net.devices import CPU, is_cuda, resolve_device
 from wallzero.play.ray_workers import Cluster, find_cluster, ray_workers
 from wallzero.play.workers import Workers, available_cores, local_workers
-from wallzero.search.searcher import has_cuda_extra, require_search_on
+from wallzero.search.searcher import require_search_on
 
 Staff: TypeAlias = Cluster | Sequence[str]
 """A Ray cluster, or the device of each local worker."""
@@ -19,7 +20,7 @@ def find_staff(device: str, workers: int | None, ray: str | None = None) -> Staf
     if ray is not None:
         return find_cluster(ray, device, workers)
     if device == "auto":
-        device = found if has_cuda_extra() and is_cuda(found := resolve_device(device)) else CPU
+        device = found if has_extra("cuda") and is_cuda(found := resolve_device(device)) else CPU
     devices = [resolve_device(name) for name in device.split(",")]
     for each in devices:
         require_search_on(each)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wallzero.arrays import Array
-from wallzero.game.position import legal_actions
+from wallzero.game.actions import legal_actions
 from wallzero.game.race import is_race, solve_race
 from wallzero.game.rules import NO_MOVE_CAP, is_lost, play
 from wallzero.game.state import State, pack_all
@@ -113,10 +113,10 @@ class Thinker:
         kept, reported = search.simulations, began
 
         def thought() -> Thought:
-            line, value = _best_line(search.nodes)
-            simulations, seconds = search.simulations - kept, time.perf_counter() - began
             candidates = _candidates(search.nodes)
-            return Thought(line or actions[:1], value, simulations, seconds, candidates=candidates)
+            action, _, value = candidates[0]
+            line, seconds = _best_line(search.nodes, action), time.perf_counter() - began
+            return Thought(line, value, search.simulations - kept, seconds, candidates=candidates)
 
         while True:
             lap = time.perf_counter()
@@ -139,10 +139,8 @@ class Thinker:
             self._evaluate, rule_of(settings, self._move_cap), must_stop=must_stop
         )
         (result,) = searcher.search(requests_for(pack_all([state]), limit.noise_key))
-        action = int(result["action"])
-        line, _ = _best_line(searcher.first_tree, action)
         return Thought(
-            line or [action],
+            _best_line(searcher.first_tree, int(result["action"])),
             float(result["value"]),
             int(result["visits"].sum()),
             time.perf_counter() - began,
@@ -157,30 +155,22 @@ def _children(nodes: Array, index: int) -> dict[int, int]:
     return dict(zip(node["action"][edges].tolist(), node["child"][edges].tolist(), strict=True))
 
 
-def _best_line(nodes: Array, first: int | None = None) -> tuple[list[int], float]:
-    """The most visited line, beginning with `first` if given, and the value of its first move."""
-    line: list[int] = []
-    index, value = ROOT, float(nodes[ROOT]["value"])
-    while children := _children(nodes, index):
-        records = {action: nodes[child] for action, child in children.items()}
-        action = max(
-            records,
-            key=lambda each: (each == first, records[each]["visits"], -records[each]["total"]),
-        )
-        if not line:
-            value = float(-records[action]["total"] / records[action]["visits"])
-        line.append(action)
-        index, first = children[action], None
-    return line, value
-
-
-def _candidates(nodes: Array) -> list[Candidate]:
-    children = [(action, nodes[child]) for action, child in _children(nodes, ROOT).items()]
+def _candidates(nodes: Array, index: int = ROOT) -> list[Candidate]:
+    children = [(action, nodes[child]) for action, child in _children(nodes, index).items()]
     candidates = [
         Candidate(action, int(node["visits"]), float(-node["total"] / node["visits"]))
         for action, node in children
     ]
     return sorted(candidates, key=lambda each: (-each.visits, -each.value))
+
+
+def _best_line(nodes: Array, first: int) -> list[int]:
+    """`first`, then the most visited replies."""
+    line, index = [first], _children(nodes, ROOT).get(first)
+    while index is not None and (replies := _candidates(nodes, index)):
+        line.append(replies[0].action)
+        index = _children(nodes, index)[line[-1]]
+    return line
 
 
 def _lead(nodes: Array) -> int:

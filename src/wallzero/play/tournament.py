@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +59,9 @@ class Tournament:
         conditions = identities, tuple(match.start), match.move_cap, match.seed, book
         key = hashlib.sha256(repr(conditions).encode()).hexdigest()
         kept = self._ledger.outcomes(key, match.start)[: self._terms.games]
-        return _Pairing((first, second), match, key, kept)
+        # A forfeit may have had a passing cause, so the match is played again from there.
+        sound = list(takewhile(lambda outcome: not outcome.forfeit, kept))
+        return _Pairing((first, second), match, key, sound)
 
     def play(self, workers: Workers, report: Report) -> list[Row]:
         """Returns the table, strongest first."""

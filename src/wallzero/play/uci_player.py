@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import IO
 
 from wallzero.errors import WallzeroError
+from wallzero.game.actions import action_of
 from wallzero.game.notation import parse_move
-from wallzero.game.position import action_of
 from wallzero.game.records import Game, name_moves
 from wallzero.play.players import Chooser, Forfeit, Table, Turn
 

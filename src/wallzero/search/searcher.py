@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from wallzero.arrays import Array
 from wallzero.errors import WallzeroError
+from wallzero.extras import has_extra, how_to_install
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.net.architecture import Network
 from wallzero.net.cache import DEFAULT_MEGABYTES, CachedEvaluator
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from wallzero.search.cuda import CudaSearcher
 
 AnySettings = TypeVar("AnySettings", bound=SearchSettings, covariant=True)
-
-INSTALL_CUDA_EXTRA = "install the `cuda` extra (pip install '.[cuda]' in the checkout)"
 
 # Recording a searcher's graphs takes seconds, so searchers are kept and given new weights.
 _idle_cuda_searchers: dict[Hashable, list["CudaSearcher"]] = defaultdict(list)
@@ -40,17 +38,13 @@ class Searcher(Protocol):
         """A `forest.RESULT` for each `forest.REQUEST`."""
 
 
-def has_cuda_extra() -> bool:
-    return find_spec("numba_cuda") is not None
-
-
 def can_search_on(device: str) -> bool:
-    return device == CPU or (is_cuda(device) and has_cuda_extra())
+    return device == CPU or (is_cuda(device) and has_extra("cuda"))
 
 
 def require_search_on(device: str) -> None:
     if not can_search_on(device):
-        remedy = INSTALL_CUDA_EXTRA if is_cuda(device) else "only learning runs there; use cpu"
+        remedy = how_to_install("cuda") if is_cuda(device) else "only learning runs there; use cpu"
         raise WallzeroError(f"cannot search on {device}: {remedy}")
 
 

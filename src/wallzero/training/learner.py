@@ -96,7 +96,7 @@ class Learner:
         if not all(each.isfinite().all() for each in (totals, final.logits, final.value)):
             raise WallzeroError(
                 "the loss or output is no longer finite, so this iteration was not saved; "
-                "continue with a lower learning_rate"
+                "continue with a lower learning_rate and muon_rate"
             )
         return Losses(*(totals / steps).tolist())
 

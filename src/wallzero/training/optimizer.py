@@ -1,13 +1,13 @@
 """The optimizer: AdamW, with Muon (Jordan et al., 2024) for the trunk's filters if asked for."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from wallzero.arrays import Array
-from wallzero.net.modules import optimizer_arrays, optimizer_state
+from wallzero.net.moments import optimizer_arrays, optimizer_state
 from wallzero.training.settings import Settings
 
 _MOMENTUM = 0.9
@@ -57,7 +57,7 @@ class Optimizer:
             self._step_filters(alike, settings.muon_rate * warmth)
 
     def _step_filters(self, filters: list[Tensor], rate: float) -> None:
-        gradients = torch.stack([each.grad for each in filters if each.grad is not None])
+        gradients = torch.stack([cast(Tensor, each.grad) for each in filters])
         momenta = torch.stack([self._adamw.state[each]["exp_avg"] for each in filters])
         ahead = gradients.lerp(momenta, _MOMENTUM)  # Nesterov's look-ahead
         for weight, update in zip(filters, orthogonalised(ahead.flatten(2)), strict=True):

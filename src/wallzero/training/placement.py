@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from wallzero.game.position import state_after
+from wallzero.extras import has_extra, how_to_install
+from wallzero.game.actions import state_after
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import pack_all
 from wallzero.net.devices import CPU, is_cuda, resolve_device
@@ -17,7 +18,7 @@ from wallzero.play.settings import GameSettings
 from wallzero.play.staffing import Staff, find_staff
 from wallzero.play.workers import available_cores
 from wallzero.search.forest import requests_for
-from wallzero.search.searcher import INSTALL_CUDA_EXTRA, Engine, has_cuda_extra
+from wallzero.search.searcher import Engine
 from wallzero.training.observer import Observer
 
 _TRIAL_GAMES_ON_A_CORE = 16  # enough to fill its batches
@@ -52,8 +53,8 @@ def choose_staff(
     learner, cores = machine.learner, [CPU] * min(machine.cores, games)
     if not is_cuda(learner):
         return cores
-    if not has_cuda_extra():
-        observer.note(f"To play on the GPU as well, {INSTALL_CUDA_EXTRA}")
+    if not has_extra("cuda"):
+        observer.note(f"To play on the GPU as well, {how_to_install('cuda')}")
         return cores
     share = min(-(-games // len(cores)), _TRIAL_GAMES_ON_A_CORE)
     on_cores = len(cores) * moves_per_second(engine, CPU, share)

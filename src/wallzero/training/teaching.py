@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from wallzero.errors import WallzeroError
-from wallzero.game.position import state_after
+from wallzero.game.actions import state_after
 from wallzero.game.records import Game, read_games
 from wallzero.game.rules import is_lost
 from wallzero.net.archive import Archive, Format, read_archive, write_archive

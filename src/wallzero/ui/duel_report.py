@@ -34,7 +34,7 @@ def duel_text(first: str, second: str, standing: Standing, outcomes: Sequence[Ou
             *(f"Forfeit in {forfeit}" for forfeit in _forfeits(outcomes)),
             f"{len(outcomes)} games, {standing.distinct_games} distinct. "
             f"Score {standing.total.score:.1%}, Elo {standing.elo:+.0f} "
-            f"(95% interval {standing.elo_low:+.0f} to {standing.elo_high:+.0f}).",
+            f"(95% interval {standing.interval_text}).",
             f"Verdict: {standing.verdict((f'A ({first})', f'B ({second})'))}.",
         ]
     )

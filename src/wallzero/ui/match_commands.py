@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from wallzero.errors import WallzeroError
 from wallzero.ui.options import (
     Device,
     Games,
@@ -13,6 +14,7 @@ from wallzero.ui.options import (
     MaxMoves,
     Movetime,
     Openings,
+    Patience,
     PlayerName,
     Precision,
     Ray,
@@ -36,17 +38,18 @@ def duel(
     ] = None,
     sprt: Annotated[bool, Option("--sprt", help="Stop as soon as the answer is clear.")] = False,
     margin: Annotated[
-        int, Option(min=1, max=150, metavar="ELO", help="With --sprt, a smaller gap is level.")
-    ] = 50,
+        int | None,
+        Option(
+            min=1, max=150, metavar="ELO", help="With --sprt, a smaller gap is level [default: 50]."
+        ),
+    ] = None,
     sims: Sims = None,
     sims_b: Annotated[int | None, Option(help="Simulations for B [default: --sims].")] = None,
     movetime: Movetime = None,
     movetime_b: Annotated[
         int | None, Option(min=1, metavar="MS", help="Time a move for B.")
     ] = None,
-    patience: Annotated[
-        float, Option(min=0.1, max=86_400, help="Seconds before a late uci: engine forfeits.")
-    ] = 20,
+    patience: Patience = None,
     openings: Openings = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="Write the games to this file.")] = None,
@@ -67,6 +70,8 @@ def duel(
     from wallzero.ui.duel_report import duel_result, duel_text
     from wallzero.ui.progress import Display
 
+    if margin and not sprt:
+        raise WallzeroError("--margin needs --sprt")
     strength = rival_strength = Strength(sims, precision, milliseconds=movetime, patience=patience)
     if sims_b is not None or movetime_b is not None:
         rival_strength = strength._replace(sims=sims_b, milliseconds=movetime_b)
@@ -77,7 +82,7 @@ def duel(
     if out:
         require_games_target(out)
     with Display().stage("Duel", games) as report:
-        outcomes, standing = fight(match, staff, margin if sprt else None, report)
+        outcomes, standing = fight(match, staff, (margin or 50) if sprt else None, report)
     show(duel_result(standing, outcomes), duel_text(first, second, standing, outcomes), as_json)
     if out:
         write_games(out, [outcome.moves for outcome in outcomes], match.start)

@@ -1,13 +1,11 @@
 """Commands about one network."""
 
-import sys
-from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from wallzero.ui.options import Json, Moves, PlayerName, Sims, show
+from wallzero.ui.options import Json, Moves, PlayerName, Sims, show, typed_lines
 
 MOVES_SHOWN = 8
 
@@ -16,8 +14,8 @@ def analyse(
     player: PlayerName, moves: Moves = "", sims: Sims = None, as_json: Json = False
 ) -> None:
     """Search one position, without noise."""
+    from wallzero.game.actions import state_after
     from wallzero.game.diagram import draw_board
-    from wallzero.game.position import state_after
     from wallzero.game.records import parse_game
     from wallzero.play.analysis import analyse_state
     from wallzero.play.roster import Strength, load_network_player
@@ -60,6 +58,4 @@ def uci(player: Annotated[str, Argument()] = "default") -> None:
     def send(line: str) -> None:
         print(line + "\n", end="", flush=True)  # one write, since two threads send
 
-    if isinstance(sys.stdin, TextIOWrapper):
-        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
-    UciServer(load_network_player(player).engine, send).serve(sys.stdin)
+    UciServer(load_network_player(player).engine, send).serve(typed_lines())

@@ -1,14 +1,13 @@
-"""What several commands share: options, the check for an extra, and printing a result."""
+"""Options that several commands share, and how a command reads lines and prints its result."""
 
 import json
-from collections.abc import Mapping
-from importlib.util import find_spec
+import sys
+from collections.abc import Iterable, Mapping
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
-
-from wallzero.errors import WallzeroError
 
 PlayerName = Annotated[str, Argument(metavar="PLAYER", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -16,6 +15,9 @@ Games = Annotated[int, Option(min=1, max=1_000_000, help="Games to play.")]
 Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Decides everything random.")]
 Sims = Annotated[int | None, Option(min=1, help="Simulations a move [default: the checkpoint's].")]
 Movetime = Annotated[int | None, Option(min=1, metavar="MS", help="Time a move, not simulations.")]
+Patience = Annotated[
+    float | None, Option(min=0.1, max=86_400, help="Seconds before a late uci: engine forfeits.")
+]
 Openings = Annotated[Path | None, Option(help="A games file [default: random ones].")]
 MaxMoves = Annotated[int | None, Option(help="Plies at which a game is drawn.")]
 Workers = Annotated[int | None, Option(min=1, max=512, help="CPU workers [default: one a core].")]
@@ -31,11 +33,11 @@ Walls = Annotated[
 ]
 
 
-def require_extra(extra: str, *modules: str) -> None:
-    if not all(find_spec(module) for module in modules):
-        raise WallzeroError(
-            f"this needs the `{extra}` extra: run pip install '.[{extra}]' in the checkout"
-        )
+def typed_lines() -> Iterable[str]:
+    """Standard input, in which a stray byte spoils only its own line."""
+    if isinstance(sys.stdin, TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+    return sys.stdin
 
 
 def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:

@@ -1,12 +1,12 @@
 """The command that lets a person play."""
 
-import sys
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Argument, Option
 
-from wallzero.ui.options import Size, Walls, require_extra
+from wallzero.extras import require_extra
+from wallzero.ui.options import Size, Walls, typed_lines
 
 
 class Side(StrEnum):
@@ -30,7 +30,7 @@ def play(
 ) -> None:
     """Play against PLAYER, analyse positions and review games, on a board in the browser."""
     if not terminal:
-        require_extra("web", "starlette", "uvicorn")
+        require_extra("web")
     from wallzero.play.coach import find_level, hire_coach
     from wallzero.ui.progress import Display
 
@@ -41,7 +41,7 @@ def play(
         if terminal:
             from wallzero.ui.terminal import TerminalGame
 
-            TerminalGame(coach, level, human).run(sys.stdin)
+            TerminalGame(coach, level, human).run(typed_lines())
         else:
             from wallzero.ui.web.app import create_app
             from wallzero.ui.web.server import serve

@@ -13,7 +13,7 @@ from wallzero.errors import WallzeroError
 from wallzero.files import require_writable, write_atomically
 from wallzero.play.ledger import Row
 from wallzero.ui.curves import Curves, Measure
-from wallzero.ui.progress import duration, time_unit
+from wallzero.ui.durations import duration, time_unit
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _INK = "#2563a8"
@@ -47,7 +47,7 @@ def report_figure(name: str, curves: Curves, table: Sequence[Row]) -> Figure:
 
 
 def _draw_elo(axes: Axes, curves: Curves, table: Sequence[Row]) -> None:
-    axes.set_title("Elo, with 95% intervals", loc="left")
+    axes.set_title("Elo above the mean, with 95% intervals", loc="left")
     rated = sorted((row.iteration, row) for row in table if row.iteration is not None)
     if not rated:
         axes.text(0.5, 0.5, "No tournament yet", ha="center", transform=axes.transAxes)
@@ -56,8 +56,8 @@ def _draw_elo(axes: Axes, curves: Curves, table: Sequence[Row]) -> None:
     unit, length = time_unit(curves.seconds[-1])
     times = np.interp(iterations, curves.iterations, curves.seconds, left=0) / length
     elo, low, high = np.array([[row.elo, row.elo_low, row.elo_high] for row in rows]).T
-    axes.fill_between(times, low - elo[0], high - elo[0], color=_INK, alpha=0.2, linewidth=0)
-    axes.plot(times, elo - elo[0], "o-", color=_INK)
+    axes.fill_between(times, low, high, color=_INK, alpha=0.2, linewidth=0)
+    axes.plot(times, elo, "o-", color=_INK)
     axes.set_xlabel(f"training time, {unit}")
 
 

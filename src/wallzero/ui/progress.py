@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from wallzero.play.workers import Advance, Report
 from wallzero.training.observer import Observer
 from wallzero.training.watchdog import Pulse, Sign
+from wallzero.ui.durations import duration
 
 
 class Display(Observer):
@@ -80,14 +81,3 @@ class Display(Observer):
 
 def _record(tally: dict[str, int]) -> str:
     return "+{wins} -{losses} ={draws}".format(**tally)
-
-
-def time_unit(seconds: float) -> tuple[str, int]:
-    """The name and length of the unit that suits so long a time."""
-    units = ("days", 86_400), ("hours", 3600), ("min", 60)
-    return next(((name, length) for name, length in units if seconds >= 2 * length), ("s", 1))
-
-
-def duration(seconds: float) -> str:
-    unit, length = time_unit(seconds)
-    return f"{seconds / length:.{int(length > 1)}f} {unit}"

@@ -3,35 +3,27 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from wallzero.errors import WallzeroError
+from wallzero.extras import require_extra
 from wallzero.ui.options import (
     Device,
     Json,
     MaxMoves,
     Movetime,
     Openings,
+    Patience,
     Ray,
     Seed,
     Sims,
     Size,
     Walls,
     Workers,
-    require_extra,
     show,
 )
-
-if TYPE_CHECKING:
-    from wallzero.play.duel import Terms
-    from wallzero.play.ledger import Row
-    from wallzero.play.staffing import Staff
-    from wallzero.play.tournament import Entrant
-
-RESULTS_FILE = "tournament.json"
-_REPORT_GAMES, _REPORT_SIMS = 20, 16
 
 
 def tournament(
@@ -39,13 +31,14 @@ def tournament(
     games: Annotated[int, Option(min=1, max=10_000, help="Games between each two players.")] = 40,
     sims: Sims = None,
     movetime: Movetime = None,
+    patience: Patience = None,
     checkpoints: Annotated[
         int | None,
-        Option(min=1, max=64, help="Of each run folder [default: 6 of one, the best of several]."),
+        Option(min=1, help="Of each run folder [default: 6 of one, the best of several]."),
     ] = None,
     results: Annotated[
         Path | None,
-        Option(help=f"Keeps the games [default: {RESULTS_FILE}, in the run folder or here]."),
+        Option(help="Keeps the games [default: tournament.json, in the run folder or here]."),
     ] = None,
     openings: Openings = None,
     seed: Seed = 0,
@@ -61,45 +54,26 @@ def tournament(
     from wallzero.play.duel import Terms
     from wallzero.play.roster import Strength
     from wallzero.play.staffing import find_staff
+    from wallzero.training.contest import RESULTS_FILE, hold
     from wallzero.training.entrants import load_entrants, sole_run
-
-    entrants = load_entrants(players, Strength(sims, milliseconds=movetime), checkpoints)
-    run = sole_run(players)
-    results = results or (run.path if run else Path()) / RESULTS_FILE
-    terms = Terms(games, seed, openings, max_moves, size, walls)
-    result = _hold(entrants, terms, results, find_staff(device, workers, ray))
-    lines = [
-        _table_text(result["players"]),
-        *(f"Forfeit: {forfeit}" for forfeit in dict.fromkeys(result["forfeits"])),
-        f"{result['new_games']:,} new games; all are kept in {results}.",
-    ]
-    show(result, "\n".join(lines), as_json)
-
-
-def _hold(
-    entrants: Sequence["Entrant"], terms: "Terms", results: Path, staff: "Staff"
-) -> dict[str, Any]:
-    from wallzero.files import require_writable
-    from wallzero.lock import holding
-    from wallzero.play.ledger import Ledger
-    from wallzero.play.staffing import employ
-    from wallzero.play.tournament import Tournament
-    from wallzero.play.warm_up import warm_up_players
     from wallzero.ui.progress import Display
 
-    require_writable(results)
-    with holding(results.with_name(f".{results.name}.lock"), results):
-        event = Tournament(entrants, terms, Ledger(results))
-        with Display().stage("Tournament", event.new_games) as progress:
-            warm_up_players(event.players[: event.new_games])
-            with employ(staff, max(1, min(terms.games, event.new_games))) as pool:
-                table = event.play(pool, progress)
-    return {
-        "players": [row.model_dump() for row in table],
-        "new_games": event.new_games,
-        "forfeits": event.forfeits,
-        "results": str(results),
-    }
+    strength = Strength(sims, milliseconds=movetime, patience=patience)
+    entrants, run = load_entrants(players, strength, checkpoints), sole_run(players)
+    results = results or (run.path if run else Path()) / RESULTS_FILE
+    terms, staff = (
+        Terms(games, seed, openings, max_moves, size, walls),
+        find_staff(device, workers, ray),
+    )
+    table, new_games, forfeits = hold(entrants, terms, results, staff, Display())
+    rows = [row.model_dump() for row in table]
+    lines = [
+        _table_text(rows),
+        *(f"Forfeit: {forfeit}" for forfeit in dict.fromkeys(forfeits)),
+        f"{new_games:,} new games; all are kept in {results}.",
+    ]
+    result = {"players": rows, "new_games": new_games, "forfeits": forfeits}
+    show(result | {"results": str(results)}, "\n".join(lines), as_json)
 
 
 def _table_text(rows: Sequence[dict[str, Any]]) -> str:
@@ -127,11 +101,13 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Draw a run's losses, Elo, speed and games in one picture."""
-    require_extra("plot", "matplotlib")
-    from wallzero.play.ledger import Ledger
+    require_extra("plot")
+    from wallzero.play.staffing import find_staff
+    from wallzero.training.contest import rate_run
     from wallzero.training.run_folder import RunFolder
     from wallzero.ui.curves import TensorBoard, curves_of
     from wallzero.ui.plots import draw_report, require_picture_target
+    from wallzero.ui.progress import Display
 
     folder, out = RunFolder(run), out or run / "report.png"
     if not folder.iterations():
@@ -140,24 +116,10 @@ def report(
         raise WallzeroError(f"{run} has not finished an iteration yet")
     require_picture_target(out)
     if tensorboard:
-        require_extra("tensorboard", "tensorboard")
+        require_extra("tensorboard")
         with closing(TensorBoard(folder)) as board:
             board.add(metrics[-1])
-    table: list[Row] = Ledger(run / RESULTS_FILE).table
-    if play and folder.iterations()[-1] not in [row.iteration for row in table]:
-        _rate_briefly(run, workers)
-        table = Ledger(run / RESULTS_FILE).table
-        metrics = folder.read_metrics()  # Training may have gone on meanwhile.
+    table = rate_run(folder, find_staff("cpu", workers) if play else None, Display())
+    metrics = folder.read_metrics() or metrics  # Training may have gone on meanwhile.
     draw_report(out, str(run), curves_of(metrics), table)
     show({"file": str(out), "iterations": metrics[-1]["iteration"]}, f"Wrote {out}", as_json)
-
-
-def _rate_briefly(run: Path, workers: int | None) -> None:
-    from wallzero.play.duel import Terms
-    from wallzero.play.roster import Strength
-    from wallzero.play.staffing import find_staff
-    from wallzero.training.entrants import load_entrants
-
-    entrants = load_entrants([str(run)], Strength(_REPORT_SIMS))
-    if len(entrants) > 1:
-        _hold(entrants, Terms(_REPORT_GAMES), run / RESULTS_FILE, find_staff("cpu", workers))

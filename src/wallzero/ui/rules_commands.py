@@ -20,8 +20,8 @@ def perft(
     as_json: Json = False,
 ) -> None:
     """Count the legal move sequences of exactly DEPTH plies."""
+    from wallzero.game.actions import state_after
     from wallzero.game.perft import perft as count_sequences
-    from wallzero.game.position import state_after
     from wallzero.game.records import parse_game
     from wallzero.game.state import starting_state
 

@@ -1,13 +1,14 @@
 """A game against the engine in a terminal."""
 
+import os
 import secrets
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from wallzero.errors import WallzeroError
+from wallzero.game.actions import action_of, state_after
 from wallzero.game.diagram import draw_board
 from wallzero.game.notation import move_of, parse_move
-from wallzero.game.position import action_of, state_after
 from wallzero.game.records import Game, name_moves, require_games_target, write_games
 from wallzero.game.rules import is_lost
 from wallzero.game.state import State
@@ -54,7 +55,7 @@ class TerminalGame:
                 self._commands[word.lower()](argument.strip())
             elif line:
                 self._move(line)
-        except WallzeroError as error:
+        except (WallzeroError, OSError) as error:
             print(error)
         print(f"You are {self._human + 1}> ", end="", flush=True)
 
@@ -62,13 +63,14 @@ class TerminalGame:
         action = action_of(self._state, parse_move(text, self._state.size))
         self._go_on_from((*self._game, action))
 
-    def _go_on_from(self, game: Game) -> None:
-        """If the engine fails to reply, the game stays as it was."""
+    def _go_on_from(self, game: Game, human: int | None = None) -> None:
+        """If the engine fails to reply, the game and the sides stay as they were."""
+        human = self._human if human is None else human
         state = state_after(self._coach.start, game)
-        if state.ply % 2 != self._human and not is_lost(state):
+        if state.ply % 2 != human and not is_lost(state):
             game += (self._coach.reply(game, self._level, secrets.randbits(62)),)
             print(f"{self._coach.name} plays {move_of(state, game[-1])}")
-        self._game = game
+        self._game, self._human = game, human
         print("", draw_board(self._state), sep="\n")
         if is_lost(self._state):
             outcome = "You lost" if self._state.ply % 2 == self._human else "You won"
@@ -86,15 +88,14 @@ class TerminalGame:
         self._go_on_from(self._game[: own_plies[-1]])
 
     def _swap(self, _: str) -> None:
-        self._human = 1 - self._human
-        self._go_on_from(self._game)
+        self._go_on_from(self._game, 1 - self._human)
 
     def _set_level(self, name: str) -> None:
         find_level(name.lower())
         self._level = name.lower()
 
     def _save(self, name: str) -> None:
-        path = Path(name.strip("\"'")).expanduser()
+        path = Path(os.path.expanduser(name.strip("\"'")))  # noqa: PTH111 (`Path` raises on ~game)
         if path.exists():
             raise WallzeroError("give save the name of a new file, as in: save game.txt")
         require_games_target(path)

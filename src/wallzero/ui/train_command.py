@@ -10,8 +10,9 @@ from typing import Annotated, Any, NamedTuple
 from typer import Option
 
 from wallzero.errors import WallzeroError
+from wallzero.extras import require_extra
 from wallzero.training.watchdog import Pulse
-from wallzero.ui.options import Device, Json, Ray, Workers, require_extra, show
+from wallzero.ui.options import Device, Json, Ray, Workers, show
 from wallzero.ui.supervision import (
     STALL_SECONDS,
     StallSeconds,
@@ -76,7 +77,7 @@ def train(
     if minutes is not None and not math.isfinite(minutes):
         raise WallzeroError(f"--minutes must be a number, not {minutes}")
     if tensorboard:
-        require_extra("tensorboard", "tensorboard")
+        require_extra("tensorboard")
     deadline = None if minutes is None else time.time() + 60 * minutes
     flags: dict[str, Any] = {
         "preset": preset,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 
 from wallzero.errors import WallzeroError
-from wallzero.game.position import state_after
+from wallzero.game.actions import state_after
 from wallzero.game.records import name_moves, parse_game
 from wallzero.game.rules import is_lost
 from wallzero.game.state import State

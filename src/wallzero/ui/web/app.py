@@ -17,11 +17,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from wallzero.errors import WallzeroError
+from wallzero.game.actions import legal_actions, state_after, winner_of
 from wallzero.game.layout import layout_of, shortest_path
 from wallzero.game.notation import move_of
-from wallzero.game.position import legal_actions, state_after
 from wallzero.game.records import DIALECTS, Game, name_moves, parse_game, parse_games
-from wallzero.game.rules import is_lost
 from wallzero.play.coach import MOST_SECONDS, Coach, first_players_chance
 from wallzero.play.thinker import Candidate
 from wallzero.ui.web.guard import MOST_BYTES, Guard
@@ -45,7 +44,7 @@ class Question(BaseModel):
 
     moves: str = ""
     dialect: str = "standard"
-    level: str = "club"
+    level: str = ""
     seconds: float = Field(default=1, gt=0, le=MOST_SECONDS)
 
 
@@ -57,6 +56,7 @@ def create_app(coach: Coach, level: str, human: int) -> Starlette:
     setup = {
         "player": coach.name,
         "size": coach.start.size,
+        "walls": coach.start.walls,
         "levels": coach.levels,
         "level": level,
         "human": human,
@@ -136,7 +136,7 @@ class _Answers:
             "walls_left": layout.walls_left,
             "paths": [[str(step) for step in shortest_path(state, player)] for player in (0, 1)],
             "legal": [str(move_of(state, action)) for action in legal_actions(state)],
-            "winner": 1 - state.ply % 2 if is_lost(state) else None,
+            "winner": winner_of(state),
         }
 
     def reply(self, question: Question, stop: Event) -> dict[str, Any]:

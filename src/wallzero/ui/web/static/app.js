@@ -1,25 +1,25 @@
 // Connecting the controls to the game.
 
 import { Board } from "./board.js";
-import { byId, html } from "./dom.js";
+import { byId, html, say } from "./dom.js";
 import { Game } from "./game.js";
 import { setUpOpener } from "./opener.js";
 import { adviceOf, drawPanels } from "./panels.js";
 import { ask } from "./server.js";
 
 const setup = await ask("setup");
-const storageKey = `game ${setup.size} ${setup.player}`; // so that a reload loses nothing
-const stored = JSON.parse(sessionStorage.getItem(storageKey)) ?? { ...setup, moves: [], isAnalysing: false };
+const storageKey = `game ${setup.size} ${setup.walls} ${setup.player}`; // so that a reload loses nothing
+const stored = JSON.parse(sessionStorage.getItem(storageKey)) ?? { ...setup, moves: [], original: null, isAnalysing: false };
 const game = new Game(stored, draw);
 const board = new Board(byId("board"), setup.size, (move) => game.play(move));
-const openDialog = setUpOpener(setup, (moves) => ((game.isAnalysing = true), game.begin(moves, 0)));
+const openDialog = setUpOpener(setup, (moves) => ((game.isAnalysing = true), game.begin(moves)));
 
 function draw() {
-  if (!game.position) return game.begin([]); // The stored game is not legal on this board.
-  const { position, isOpen, moves, human, level, isAnalysing } = game;
+  if (!game.position) return say(byId("problem"), game.problem);
+  const { position, isOpen, moves, original, isAnalysing, human, level } = game;
   board.draw({ position, isOpen, isFlipped: human === 1, showsPaths: byId("paths").checked, advice: adviceOf(game) });
   drawPanels(game, setup.player);
-  sessionStorage.setItem(storageKey, JSON.stringify({ moves, human, level, isAnalysing }));
+  sessionStorage.setItem(storageKey, JSON.stringify({ moves, original, isAnalysing, human, level }));
 }
 
 const gameText = () => `${game.moves.join(" ")}\n`;
@@ -45,17 +45,12 @@ const clicks = {
   back: () => game.step(-1),
   forward: () => game.step(1),
   last: () => game.goTo(Infinity),
-  restore: () => game.begin(game.original, sharedPlies(game.original, game.moves)),
+  restore: () => game.restore(),
   open: () => openDialog(),
   copy,
   save: () => html("a", { href: `data:text/plain,${encodeURIComponent(gameText())}`, download: "game.txt" }).click(),
 };
 const keys = { ArrowLeft: clicks.back, ArrowRight: clicks.forward, Home: clicks.first, End: clicks.last };
-
-function sharedPlies(first, second) {
-  const parting = first.findIndex((move, index) => move !== second[index]);
-  return parting < 0 ? first.length : parting;
-}
 
 const isTyping = ({ target }) => target.closest("input:not([type=checkbox]), select, dialog");
 
@@ -80,5 +75,4 @@ document.onkeydown = (event) => {
   keys[event.key]();
 };
 
-game.isAnalysing = stored.isAnalysing;
-game.begin(stored.moves);
+game.goTo();

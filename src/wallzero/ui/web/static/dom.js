@@ -5,10 +5,7 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 export const COLOURS = ["White", "Black"];
 
 function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
-    else element.setAttribute(name, value);
-  }
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;
 }

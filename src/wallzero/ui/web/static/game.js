@@ -6,10 +6,10 @@ const THINKING_SECONDS = [0.2, 0.6, 1.5, 4]; // Each round of analysis goes on f
 const HINT_SECONDS = 1;
 
 export class Game {
-  moves = [];
+  moves;
   position = null; // as the server describes it, after some or all of `moves`
-  original = null; // the moves that were set aside to try a variation
-  isAnalysing = false;
+  original; // null, or the game that a variation or another game has replaced
+  isAnalysing;
   analysis = null;
   problem = "";
   #judgements = new Map(); // by the moves up to and including the one judged
@@ -19,8 +19,9 @@ export class Game {
   #changed;
 
   /** `changed` is called whenever there is something new to draw. */
-  constructor({ human, level }, changed) {
-    [this.human, this.level, this.#changed] = [human, level, changed];
+  constructor({ moves, original, isAnalysing, human, level }, changed) {
+    Object.assign(this, { moves, original, isAnalysing, human, level });
+    [this.#wantedPly, this.#changed] = [moves.length, changed];
   }
 
   get ply() {
@@ -50,8 +51,16 @@ export class Game {
     return this.moves.map((_, index) => this.#judgements.get(this.#text(index + 1)));
   }
 
-  begin(moves, ply = moves.length) {
-    return this.#show(moves, ply, null);
+  /** Take up another game at its start. */
+  begin(moves) {
+    return this.#show(moves, 0, this.moves.length > 1 ? { moves: this.moves } : this.original);
+  }
+
+  /** Go back to the original game, where this one left it. */
+  restore() {
+    const { moves, isVariedFrom } = this.original;
+    const parting = moves.findIndex((move, index) => move !== this.moves[index]);
+    return this.#show(moves, isVariedFrom && this.isAnalysing && parting >= 0 ? parting : moves.length, null);
   }
 
   /** Show the game after `ply`, and let the engine do what is then due. */
@@ -64,23 +73,29 @@ export class Game {
   }
 
   undo() {
-    return this.#show(this.moves.slice(0, this.undoPly), this.undoPly, this.#setAside());
+    const original = this.isAnalysing ? this.#setAside() : this.original;
+    return this.#show(this.moves.slice(0, this.undoPly), this.undoPly, original);
   }
 
   /** An illegal move changes nothing, and the server's reason is shown. */
-  play(move) {
+  async play(move) {
     if (!this.isOpen || this.#isLoading) return;
     if (move === this.moves[this.ply] && this.isAnalysing) return this.step(1);
-    const original = this.ply < this.moves.length ? (this.original ?? this.moves) : this.original;
-    return this.#show([...this.position.moves, move], this.ply + 1, original);
+    const moves = [...this.position.moves, move];
+    if (!this.position.legal.includes(move)) { // It may be a legal move in another spelling.
+      const isLegal = await this.#attempt((signal) => ask("position", { moves: moves.join(" ") }, signal));
+      if (!isLegal) return;
+    }
+    return this.#show(moves, moves.length, this.ply < this.moves.length ? this.#setAside() : this.original);
   }
 
   hint() {
     return this.#attempt((signal) => this.#analyse(HINT_SECONDS, signal));
   }
 
+  /** A variation of a variation keeps the game from which both came. */
   #setAside() {
-    return this.original ?? (this.isAnalysing ? this.moves : null);
+    return this.original?.isVariedFrom ? this.original : { moves: this.moves, isVariedFrom: true };
   }
 
   #text(plies, moves = this.moves) {
@@ -96,7 +111,7 @@ export class Game {
       try {
         this.position = await ask("position", { moves: this.#text(ply, moves) }, signal);
       } finally {
-        if (!signal.aborted) [this.#isLoading, this.#wantedPly] = [false, this.position?.moves.length ?? 0];
+        if (!signal.aborted) [this.#isLoading, this.#wantedPly] = [false, this.position?.moves.length ?? ply];
       }
       this.moves = [...this.position.moves, ...moves.slice(ply)];
       [this.original, this.analysis, this.problem] = [original, null, ""];
@@ -109,7 +124,7 @@ export class Game {
   async #attempt(work) {
     const { signal } = this.#work;
     try {
-      await work(signal);
+      return await work(signal);
     } catch (error) {
       if (signal.aborted) return;
       this.problem = error.message.replace(/^the game, line 1, ply \d+: /, "");

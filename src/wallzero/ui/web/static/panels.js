@@ -22,6 +22,7 @@ export function drawPanels(game, opponent) {
   byId("terms").hidden = byId("hint").hidden = game.isAnalysing;
   byId("analysis").hidden = !game.isAnalysing;
   byId("restore").hidden = !game.original;
+  byId("restore").textContent = game.original?.isVariedFrom ? "Back to the game" : "Back to the last game";
   byId("undo").disabled = game.undoPly < 0;
   byId("hint").disabled = !game.isOpen;
   byId("first").disabled = byId("back").disabled = game.ply === 0;

@@ -1,0 +1,60 @@
+"""Duel the timed engine against itself with one of its parts changed.
+
+    python scripts/ablate.py no-reuse no-solver c_puct=2 --games 200 --movetime 15
+
+The score is the changed engine's, so a part is worth keeping if it falls below half.
+"""
+
+import argparse
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wallzero.play.duel import Terms, arrange, fight
+from wallzero.play.players import NetworkPlayer
+from wallzero.play.roster import Strength, load_network_player
+from wallzero.play.thinker import Limit, Thinker
+
+
+@dataclass(frozen=True)
+class Changed(NetworkPlayer):
+    change: str = ""
+
+    @contextmanager
+    def seated(self, table):
+        engine, (name, _, value) = self.engine, self.change.partition("=")
+        if name == "no-solver":
+            settings = engine.settings.model_copy(update={"solve_races": False})
+            engine = replace(engine, settings=settings)
+        thinker = Thinker(engine, move_cap=table.move_cap)
+        thinker.warm_up()
+        if name not in ("no-solver", "no-reuse"):  # a constant of the search's rule
+            search = thinker._anytime
+            search._rule = search._rule._replace(**{name: np.float32(value)})
+
+        def choose(turn):
+            if name == "no-reuse":
+                thinker.forget()
+            return thinker.think(turn.state, Limit(seconds=self.milliseconds / 1000)).line[0]
+
+        yield lambda turns: [choose(turn) for turn in turns]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("changes", nargs="+", help="no-reuse, no-solver, or CONSTANT=VALUE")
+    parser.add_argument("--player", default="default")
+    parser.add_argument("--games", type=int, default=200)
+    parser.add_argument("--movetime", type=int, default=15)
+    options = parser.parse_args()
+    usual = load_network_player(options.player, Strength(milliseconds=options.movetime))
+    for change in options.changes:
+        changed = Changed(change, usual.engine, milliseconds=options.movetime, change=change)
+        _, standing = fight(arrange(changed, usual, Terms(options.games)), ["cpu"])
+        interval = f"{standing.elo_low:+.0f} to {standing.elo_high:+.0f}"
+        print(f"{change}: {standing.total}, Elo {standing.elo:+.0f} ({interval})", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,10 @@
 """The rules for Python code: listing actions, and turning a written move into one."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
+from wallzero.arrays import Integers
 from wallzero.errors import IllegalMoveError
 from wallzero.game.bitboard import passages_of, path_lengths, with_wall
 from wallzero.game.notation import Move, move_of
@@ -18,8 +19,22 @@ from wallzero.game.state import (
     slot_bit,
     wall_action,
 )
+from wallzero.jit import kernel
 
 PLAYER_NAMES = ("the first player", "the second player")
+
+_TOO_LATE, _TOO_FAR, _NO_WALL, _CROSSES, _OVERLAPS = range(-8, -3)
+_CUTS_MOVER, _CUTS_RIVAL, _CUTS_BOTH = range(-3, 0)
+_REASONS = {
+    _TOO_LATE: "comes after {rival} has won",
+    _TOO_FAR: "is out of reach: {mover}'s pawn can go to {steps}",
+    _NO_WALL: "needs a wall, and {mover} has none left",
+    _CROSSES: "would cross another wall",
+    _OVERLAPS: "would overlap another wall",
+    _CUTS_MOVER: "would cut {mover} off",
+    _CUTS_RIVAL: "would cut {rival} off",
+    _CUTS_BOTH: "would cut both players off",
+}
 
 
 def winner_of(state: State) -> int | None:
@@ -31,45 +46,67 @@ def legal_actions(state: State) -> list[int]:
     return [int(action) for action in actions[: list_actions(state, actions)]]
 
 
-def state_after(state: State, actions: Iterable[int]) -> State:
-    for action in actions:
-        state = play(state, int(action))
-    return state
+def state_after(state: State, actions: Sequence[int]) -> State:
+    return _play_all(state, np.array(actions, np.int64))
 
 
 def action_of(state: State, move: Move) -> int:
-    """The action that makes `move`, or an IllegalMoveError that says why there is none."""
-    if (winner := winner_of(state)) is not None:
-        raise IllegalMoveError(f"{move} comes after {PLAYER_NAMES[winner]} has won")
-    return _placing_action(state, move) if move.orientation else _stepping_action(state, move)
+    return make_move(state, move)[0]
 
 
-def _stepping_action(state: State, move: Move) -> int:
-    seen = move.seen_by_mover(state)
-    allowed = pawn_actions(state, passages_of(state))
-    actions = [action for action in range(PAWN_ACTIONS) if allowed >> action & 1]
-    for action in actions:
-        if destination(state.pawn, action) == SQUARE_STRIDE * seen.row + seen.column:
-            return action
-    choices = ", ".join(sorted(str(move_of(state, action)) for action in actions))
-    raise IllegalMoveError(
-        f"{move} is out of reach: {PLAYER_NAMES[state.ply % 2]}'s pawn can go to {choices}"
-    )
-
-
-def _placing_action(state: State, move: Move) -> int:
+def make_move(state: State, move: Move) -> tuple[int, State]:
+    """The move's action and the state after it, or an IllegalMoveError that says why not."""
+    row, column, orientation = move
+    action, following = _attempt(state, row, column, bool(orientation), orientation == "v")
+    if action >= 0:
+        return action, following
+    steps = [str(move_of(state, each)) for each in legal_actions(state) if each < PAWN_ACTIONS]
     mover, rival = PLAYER_NAMES[state.ply % 2], PLAYER_NAMES[1 - state.ply % 2]
+    reason = _REASONS[action].format(mover=mover, rival=rival, steps=", ".join(sorted(steps)))
+    raise IllegalMoveError(f"{move} {reason}")
+
+
+@kernel
+def _play_all(state: State, actions: Integers) -> State:
+    for action in actions:
+        state = play(state, action)
+    return state
+
+
+@kernel
+def _attempt(
+    state: State, row: int, column: int, is_wall: bool, is_vertical: bool
+) -> tuple[int, State]:
+    """All in one call, since calls are what reading a file costs. A refusal is negative."""
+    if is_lost(state):
+        return _TOO_LATE, state
+    seen = state.size - 1 - is_wall - row if state.ply % 2 else row
+    if is_wall:
+        action = _placing_action(state, Wall(is_vertical, seen, column))
+    else:
+        action = _stepping_action(state, SQUARE_STRIDE * seen + column)
+    return action, play(state, action) if action >= 0 else state
+
+
+@kernel
+def _stepping_action(state: State, square: int) -> int:
+    allowed = pawn_actions(state, passages_of(state))
+    for action in range(PAWN_ACTIONS):
+        if allowed >> action & 1 and destination(state.pawn, action) == square:
+            return action
+    return _TOO_FAR
+
+
+@kernel
+def _placing_action(state: State, wall: Wall) -> int:
     if state.walls == 0:
-        raise IllegalMoveError(f"{move} needs a wall, and {mover} has none left")
-    seen = move.seen_by_mover(state)
-    wall = Wall(move.orientation == "v", seen.row, seen.column)
+        return _NO_WALL
     if (state.horizontal if wall.is_vertical else state.vertical) & slot_bit(wall):
-        raise IllegalMoveError(f"{move} would cross another wall")
+        return _CROSSES
     free = free_slots(state)
     if not (free.vertical if wall.is_vertical else free.horizontal) & slot_bit(wall):
-        raise IllegalMoveError(f"{move} would overlap another wall")
+        return _OVERLAPS
     own_path, rival_path = path_lengths(state, with_wall(passages_of(state), wall))
-    if own_path < 0 or rival_path < 0:
-        victim = "both players" if own_path == rival_path else mover if own_path < 0 else rival
-        raise IllegalMoveError(f"{move} would cut {victim} off")
-    return wall_action(state.size, wall)
+    if own_path < 0:
+        return _CUTS_BOTH if rival_path < 0 else _CUTS_MOVER
+    return _CUTS_RIVAL if rival_path < 0 else wall_action(state.size, wall)

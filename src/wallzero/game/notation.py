@@ -5,6 +5,7 @@ flipped on odd plies.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from wallzero.errors import InvalidMoveError
@@ -35,6 +36,7 @@ class Move(NamedTuple):
         return self.flipped(state.size) if state.ply % 2 else self
 
 
+@lru_cache(4096)
 def parse_move(text: str, size: int, wall_rank_offset: int = 0) -> Move:
     """Read a move in either letter case. Some dialects number walls one rank higher."""
     spelling = text.strip().lower()

@@ -1,10 +1,9 @@
 """`Position`: the friendly, immutable face of the rules."""
 
-from wallzero.game.actions import action_of, legal_actions, winner_of
+from wallzero.game.actions import legal_actions, make_move, winner_of
 from wallzero.game.diagram import draw_board, draw_svg
 from wallzero.game.layout import layout_of
 from wallzero.game.notation import move_of, parse_move
-from wallzero.game.rules import play
 from wallzero.game.state import (
     State,
     starting_state,
@@ -64,7 +63,7 @@ class Position:
         """
         parsed = parse_move(move, self.size)
         following = object.__new__(Position)
-        following._state = play(self._state, action_of(self._state, parsed))
+        _, following._state = make_move(self._state, parsed)
         following._walls = self._walls
         following._moves = (*self._moves, str(parsed))
         return following

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from wallzero.errors import IllegalMoveError, InvalidMoveError, WallzeroError
 from wallzero.files import require_writable, write_atomically
-from wallzero.game.actions import action_of
+from wallzero.game.actions import make_move
 from wallzero.game.notation import Move, move_of, parse_move
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import State
@@ -121,9 +121,9 @@ class _OpenGame:
         written = parse_move(text, size, dialect.wall_rank_offset)
         if self.state.ply == 0 and size > 3 and not dialect.ranks_from_top:
             _refuse_opening_from_the_top(written, size)
-        action = action_of(self.state, written.flipped(size) if dialect.ranks_from_top else written)
+        move = written.flipped(size) if dialect.ranks_from_top else written
+        action, self.state = make_move(self.state, move)
         self.actions.append(action)
-        self.state = play(self.state, action)
 
 
 def _refuse_opening_from_the_top(move: Move, size: int) -> None:

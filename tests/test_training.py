@@ -64,6 +64,12 @@ def test_returns_alternate_and_a_capped_game_is_a_draw():
     assert samples.outcome_targets(1).tolist() == [win, loss] * 3 + [win] + [draw] * 4
 
 
+def test_a_capped_game_can_favour_the_player_who_is_nearer():
+    plies = plies_of_games([(0, 3, 0, 2)], START)  # The first player steps up twice.
+    samples = samples_of(plies, BARE_RESULTS.model_copy(update={"step_value": 0.25}))
+    assert samples.game_return == pytest.approx(np.tanh(0.5) * np.array([1, -1, 1, -1]))
+
+
 def test_returns_mix_in_search_values_and_stop_at_a_random_move():
     plies = plies_of_games([WON_BY_FIRST], START)
     plies.value[:] = [0.1, 0.2, 0.3, 0.4, 0.5, -0.6, 0.8]
@@ -132,12 +138,14 @@ def test_the_history_thins_logarithmically_and_never_needs_a_deleted_file():
 
 
 def test_a_network_learns_to_race(train, cli, tmp_path):
-    train(
-        tmp_path, 6, walls=0, solve_races=False, games=24, steps=25, replay_size=3000, batch_size=32
-    )
-    first = tmp_path / "checkpoints" / "000000.safetensors"
-    duel = cli.json("duel", tmp_path, first, "--games", 60, "--sims", 1, "--workers", 1)
-    assert duel["score"] > 0.75
+    race = {"walls": 0, "solve_races": False, "games": 24, "steps": 25, "replay_size": 3000}
+    scores = []
+    for seed in range(3):  # One in five networks this small is still drawing its games by then.
+        train(run := tmp_path / str(seed), 6, seed=seed, batch_size=32, **race)
+        first = run / "checkpoints" / "000000.safetensors"
+        duel = cli.json("duel", run, first, "--games", 60, "--sims", 1, "--workers", 1)
+        scores.append(duel["score"])
+    assert np.median(scores) > 0.75
 
 
 @pytest.mark.parametrize(

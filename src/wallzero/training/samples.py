@@ -6,7 +6,9 @@ import numpy as np
 
 from wallzero.arrays import Array, Floats, Integers
 from wallzero.chance import uniform
+from wallzero.game.bitboard import passages_of, path_lengths
 from wallzero.game.race import is_race
+from wallzero.game.rules import play
 from wallzero.game.state import unpack
 from wallzero.jit import kernel
 from wallzero.play.selfplay import Plies
@@ -41,8 +43,13 @@ def samples_of(plies: Plies, settings: Settings) -> Samples:
     ends, count = plies.ends(), len(plies.game)
     is_last = np.zeros(count, bool)
     is_last[ends - 1] = True
-    moves = _Moves(is_last, plies.is_winning, plies.is_random, plies.value)
+    leads = np.empty(len(ends), np.int64)
+    _write_leads(plies.state[ends - 1], plies.action[ends - 1], leads)
     returns, is_kept = np.empty(count, np.float32), np.empty(count, bool)
+    returns[ends - 1] = np.where(
+        plies.is_winning[ends - 1], 1, np.tanh(settings.step_value * leads)
+    )
+    moves = _Moves(is_last, plies.is_random, plies.value)
     _write_returns(moves, settings.td_lambda, settings.discount, returns)
     _thin_races(plies.state, settings.race_share, is_kept)
     is_drawn = np.repeat(~plies.is_winning[ends - 1], np.diff(ends, prepend=0))
@@ -52,19 +59,26 @@ def samples_of(plies: Plies, settings: Settings) -> Samples:
 
 class _Moves(NamedTuple):
     is_last: Array
-    is_winning: Array
     is_random: Array
     value: Floats
 
 
 @kernel
+def _write_leads(states: Integers, actions: Integers, leads: Integers) -> None:
+    """The steps by which each action leaves its player ahead."""
+    for row, action in enumerate(actions):
+        following = play(unpack(states[row]), action)
+        rival_steps, own_steps = path_lengths(following, passages_of(following))
+        leads[row] = rival_steps - own_steps
+
+
+@kernel
 def _write_returns(moves: _Moves, td_lambda: float, discount: float, returns: Floats) -> None:
+    """`returns` comes with those of the games' last moves."""
     for row in range(len(returns) - 1, -1, -1):
         if moves.is_random[row]:
             returns[row] = moves.value[row]  # What follows says nothing of this position.
-        elif moves.is_last[row]:
-            returns[row] = moves.is_winning[row]
-        else:
+        elif not moves.is_last[row]:
             following = td_lambda * returns[row + 1] + (1 - td_lambda) * moves.value[row + 1]
             returns[row] = -discount * following
 

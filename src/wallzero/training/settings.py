@@ -35,6 +35,8 @@ class Settings(GameSettings, Architecture):
     """The TD(lambda) mix of later search values in a position's return; 1 is the bare result."""
     discount: float = Field(default=0.995, gt=0, le=1)
     """Shrinks the return with each ply, so that a quick win is worth more than a slow one."""
+    step_value: float = Field(default=0, ge=0, le=1)
+    """The return of a game drawn at the move cap, for each step of lead that it ended with."""
     value_lambda: float = Field(default=1, ge=0, le=1)
     """Share of the return in the value target; the rest is the position's own search value."""
     race_share: float = Field(default=1, gt=0, le=1)

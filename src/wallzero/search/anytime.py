@@ -5,16 +5,18 @@ graph in which transpositions share a node (Czech et al., 2021).
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event, Lock
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from wallzero._support.arrays import Integers
 from wallzero.game.actions import legal_actions
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import MAX_ACTIONS, State, pack_all, unpack
-from wallzero.net.evaluator import Evaluator
+from wallzero.net.evaluator import Evaluations, Evaluator
 from wallzero.search.graph import growth, reading
 from wallzero.search.graph.collector import collect
 from wallzero.search.graph.growth import LONGEST_PATH, MOST_LANES, WALKS_A_LANE, Batch, new_batch
@@ -25,6 +27,8 @@ USUAL_TUNING = Tuning()
 
 _FEWEST_LANES = 4
 _VISITS_A_LANE = 64  # A small graph is misled by many virtual losses, so batches grow with it.
+_ERRANDS = 2  # of each assisting thread, so that the next is waiting when one is done
+_SHORTER = 2  # The graph's thread cuts its own batches by this, to be back in time with more.
 _CAP_HORIZON = 80  # plies; a move cap that is further off is ignored
 _ROOM_NEEDED = MOST_LANES * WALKS_A_LANE + 1  # for a batch's walks, and for a new root
 _COLLECTED_A_SECOND = 2e6  # nodes, on a slow processor
@@ -36,8 +40,22 @@ class Candidate(NamedTuple):
     value: float  # for the player who would make the move
 
 
+@dataclass
+class _Errand:
+    """A batch for another thread to evaluate."""
+
+    thread: ThreadPoolExecutor
+    evaluate: Evaluator
+    batch: Batch = field(default_factory=new_batch)
+    future: Future[Evaluations] | None = None
+
+
 class AnytimeSearch:
-    """It has a thread for each of its evaluators. With one, it is deterministic."""
+    """It has a thread for each of its evaluators. With one, it is deterministic.
+
+    Only the caller's thread touches the graph, which so needs no lock and stays in one core's
+    cache. The others evaluate the batches that it hands them.
+    """
 
     def __init__(
         self,
@@ -46,8 +64,8 @@ class AnytimeSearch:
         move_cap: int = NO_MOVE_CAP,
         tuning: Tuning = USUAL_TUNING,
     ) -> None:
-        self._workers = [(evaluate, new_batch()) for evaluate in evaluators]
-        self._move_cap, self._tuning, self._lock = move_cap, tuning, Lock()
+        self._evaluate, *self._assistants = evaluators
+        self._move_cap, self._tuning, self._batch = move_cap, tuning, new_batch()
         self.graph = new_graph(megabytes, least_nodes=4 * (MAX_ACTIONS + _ROOM_NEEDED))
         self._header = self.graph.header[0]
         self._visits, self._plies = self.graph.nodes["visits"], self.graph.nodes["plies"]
@@ -72,6 +90,11 @@ class AnytimeSearch:
         """The seconds that will go on making room before the next batch."""
         return 0 if has_room(self.graph, _ROOM_NEEDED) else self.capacity / _COLLECTED_A_SECOND
 
+    @property
+    def steps_to_stop(self) -> int:
+        """At most so many intervals between calls of `is_done` pass until `grow` can return."""
+        return 1 + _ERRANDS * _SHORTER * bool(self._assistants)
+
     def forget(self) -> None:
         self._keep(NONE)
 
@@ -87,11 +110,10 @@ class AnytimeSearch:
         self._keep(node_for(self.graph, state)[0])
         if self._root == NONE:
             self._keep(node_for(self.graph, state)[0])
-        evaluate, batch = self._workers[0]
         if self.graph.nodes[self._root]["status"] != OPEN:
             moves = np.array(actions or legal_actions(state))
-            growth.open_root(self.graph, moves, evaluate(pack_all([state])), self._tuning)
-        growth.link_wins(self.graph, batch, self._tuning)
+            growth.open_root(self.graph, moves, self._evaluate(pack_all([state])), self._tuning)
+        growth.link_wins(self.graph, self._batch, self._tuning)
 
     def grow(self, is_done: Callable[[], bool]) -> None:
         """Search until the root is proven, or `is_done` says so after a batch.
@@ -119,7 +141,7 @@ class AnytimeSearch:
     def line(self) -> list[int]:
         """The best move and the expected replies. A proven line runs to the end of the game."""
         actions = np.empty(LONGEST_PATH, np.int64)
-        length = reading.best_line(self.graph, actions, self._workers[0][1], self._tuning)
+        length = reading.best_line(self.graph, actions, self._batch, self._tuning)
         return [int(action) for action in actions[:length]]
 
     def _keep(self, root: int) -> None:
@@ -129,40 +151,35 @@ class AnytimeSearch:
 
     def _grow_until_full(self, is_done: Callable[[], bool]) -> bool:
         """Returns whether the search is over."""
-        first, *others = self._workers
-        over = Event()
-
-        def assist(evaluate: Evaluator, batch: Batch) -> None:
-            try:
-                while not over.is_set() and self._step(evaluate, batch):
-                    pass
-            finally:
-                over.set()
-
-        with ThreadPoolExecutor(len(self._workers)) as pool:
-            assistants = [pool.submit(assist, *worker) for worker in others]
-            try:
-                is_over = self.is_proven
-                while not is_over and self._step(*first):
-                    with self._lock:
-                        is_over = self.is_proven or (self.simulations > 0 and is_done())
-                    if over.is_set():
-                        break
-            finally:
-                over.set()
-        for assistant in assistants:
-            assistant.result()
+        is_over = self.is_proven
+        with ExitStack() as threads:
+            errands = []
+            for evaluate in self._assistants:
+                thread = threads.enter_context(ThreadPoolExecutor(1))
+                errands += [_Errand(thread, evaluate) for _ in range(_ERRANDS)]
+            while not is_over and has_room(self.graph, _ROOM_NEEDED):
+                for errand in errands:
+                    if not errand.future or errand.future.done():
+                        self._take_back(errand)
+                        self._hand_out(errand)
+                if len(states := self._gather(self._batch, _SHORTER if errands else 1)):
+                    growth.absorb(self.graph, self._batch, self._evaluate(states), self._tuning)
+                is_over = self.is_proven or (self.simulations > 0 and is_done())
+            for errand in errands:
+                self._take_back(errand)
         return is_over or self.is_proven
 
-    def _step(self, evaluate: Evaluator, batch: Batch) -> bool:
-        """Search one batch, if there is room. Only the network runs beside other threads."""
-        with self._lock:
-            lanes = min(max(self.simulations // _VISITS_A_LANE, _FEWEST_LANES), MOST_LANES)
-            if not has_room(self.graph, _ROOM_NEEDED):
-                return False
-            leaves = growth.gather(self.graph, batch, lanes, self._tuning)
-        if leaves:
-            evaluations = evaluate(batch.states[:leaves])
-            with self._lock:
-                growth.absorb(self.graph, batch, evaluations, self._tuning)
-        return True
+    def _gather(self, batch: Batch, divisor: int = 1) -> Integers:
+        """The leaves that need the network; none if the graph is full."""
+        lanes = min(max(self.simulations // _VISITS_A_LANE, _FEWEST_LANES), MOST_LANES)
+        lanes = lanes // divisor if has_room(self.graph, _ROOM_NEEDED) else 0
+        return batch.states[: growth.gather(self.graph, batch, lanes, self._tuning)]
+
+    def _hand_out(self, errand: _Errand) -> None:
+        if len(states := self._gather(errand.batch)):
+            errand.future = errand.thread.submit(errand.evaluate, states)
+
+    def _take_back(self, errand: _Errand) -> None:
+        if errand.future:
+            growth.absorb(self.graph, errand.batch, errand.future.result(), self._tuning)
+            errand.future = None

@@ -133,7 +133,7 @@ class TimedSearch:
         def is_done() -> bool:
             nonlocal lap, reported
             now, simulations = time.perf_counter(), search.simulations - kept
-            margin, lap = now - lap + search.next_pause, now
+            margin, lap = (now - lap) * search.steps_to_stop + search.next_pause, now
             if is_forced or must_stop(margin) or (is_unbounded and simulations >= search.capacity):
                 return True
             if limit.depth is not None and len(search.line()) >= limit.depth:

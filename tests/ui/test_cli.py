@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from helpers import state_from
+from helpers import TINY, set_flags, state_from
 from wallzero import Position
 from wallzero.game.rules import is_lost
 
@@ -27,6 +27,12 @@ def modules_after(*arguments):
 def test_heavy_libraries_load_only_when_needed(tiny_checkpoint):
     assert not modules_after("train", "--help") & {"numba", "numpy", "torch"}
     assert modules_after("analyse", tiny_checkpoint) & {"numba", "torch"} == {"numba"}
+
+
+def test_training_does_not_load_pytorchs_compiler(tmp_path):
+    command = "train", "--run", tmp_path, "--iterations", 1, "--workers", 1, "--no-watchdog"
+    loaded = modules_after(*command, "--device", "cpu", *set_flags(**TINY))
+    assert loaded & {"torch", "torch._dynamo"} == {"torch"}
 
 
 def test_perft_and_convert(cli, tmp_path):

@@ -1,10 +1,13 @@
 """The optimizer: AdamW, with Muon (Jordan et al., 2024) for the trunk's filters if asked for."""
 
 from collections import defaultdict
-from typing import Any, cast
+from collections.abc import Iterable
+from itertools import chain
+from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from wallzero._support.arrays import Array
 from wallzero.net.formats.optimizer_state import optimizer_arrays, optimizer_state
@@ -16,32 +19,24 @@ _ROUNDS = 5
 
 
 class Optimizer:
-    """AdamW keeps the moments of every parameter, so a run can change between the two rules."""
+    """AdamW keeps the moments of every parameter, so a run can change between the two rules.
+
+    It calls PyTorch's AdamW as a function, since the class takes seconds to import a compiler.
+    """
 
     def __init__(self, module: nn.Module, settings: Settings, stored: dict[str, Array]) -> None:
         self._module, self._settings = module, settings
         self._filters: dict[torch.Size, list[Tensor]] = defaultdict(list)  # by shape, to batch them
-        others: list[Tensor] = []
-        for parameter in filter(lambda each: each.requires_grad, module.parameters()):
+        self._others: list[Tensor] = []
+        parameters = list(module.parameters())
+        for parameter in filter(lambda each: each.requires_grad, parameters):
             is_filter = settings.muon_rate and parameter.shape[2:] == (3, 3)
-            (self._filters[parameter.shape] if is_filter else others).append(parameter)
-        filters = [each for alike in self._filters.values() for each in alike]
-        groups: list[dict[str, Any]] = [{"params": others}, {"params": filters, "lr": 0.0}]
-        self._adamw = torch.optim.AdamW(
-            groups,
-            betas=(_MOMENTUM, 0.999),
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
-        state, parameters = optimizer_state(module, stored), list(module.parameters())
-        for index, moments in state.items():
-            # The fused step walks raw memory, so moments must be laid out as their parameter is.
-            parameter = parameters[index]
-            self._adamw.state[parameter] = {
-                kind: torch.empty_like(parameter).copy_(moments[kind])
-                for kind in ("exp_avg", "exp_avg_sq")
-            } | {"step": moments["step"].to(parameter.device, torch.float32)}
-        self.steps_taken = max((int(moments["step"]) for moments in state.values()), default=0)
+            (self._filters[parameter.shape] if is_filter else self._others).append(parameter)
+        self._moments: dict[Tensor, dict[str, Tensor]] = {}
+        for index, moments in optimizer_state(module, stored).items():
+            for kind, tensor in self._moments_of(parameters[index]).items():
+                tensor.copy_(moments[kind])
+        self.steps_taken = max((int(each["step"]) for each in self._moments.values()), default=0)
 
     @torch.no_grad()
     def step(self, pace: float = 1) -> None:
@@ -51,15 +46,44 @@ class Optimizer:
         warmth = pace * min(1, self.steps_taken / max(1, settings.warmup_steps))
         if settings.max_gradient_norm:
             nn.utils.clip_grad_norm_(self._module.parameters(), settings.max_gradient_norm)
-        self._adamw.param_groups[0]["lr"] = settings.learning_rate * warmth
-        self._adamw.step()
+        self._step_adamw(_used(self._others), settings.learning_rate * warmth)
+        self._step_adamw(_used(chain(*self._filters.values())), rate=0.0)
         for alike in self._filters.values():
-            if used := [each for each in alike if each.grad is not None]:
+            if used := _used(alike):
                 self._step_filters(used, settings.muon_rate * warmth)
+
+    def _moments_of(self, parameter: Tensor) -> dict[str, Tensor]:
+        if parameter not in self._moments:
+            # The fused step walks raw memory, so moments must be laid out as their parameter is.
+            self._moments[parameter] = {
+                "step": parameter.new_zeros((), dtype=torch.float32),
+                "exp_avg": torch.zeros_like(parameter),
+                "exp_avg_sq": torch.zeros_like(parameter),
+            }
+        return self._moments[parameter]
+
+    def _step_adamw(self, parameters: list[Tensor], rate: float) -> None:
+        moments = [self._moments_of(each) for each in parameters]
+        adamw(
+            parameters,
+            grads=[cast(Tensor, each.grad) for each in parameters],
+            exp_avgs=[each["exp_avg"] for each in moments],
+            exp_avg_sqs=[each["exp_avg_sq"] for each in moments],
+            max_exp_avg_sqs=[],
+            state_steps=[each["step"] for each in moments],
+            fused=True,
+            amsgrad=False,
+            beta1=_MOMENTUM,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=self._settings.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
 
     def _step_filters(self, filters: list[Tensor], rate: float) -> None:
         gradients = torch.stack([cast(Tensor, each.grad) for each in filters])
-        momenta = torch.stack([self._adamw.state[each]["exp_avg"] for each in filters])
+        momenta = torch.stack([self._moments[each]["exp_avg"] for each in filters])
         ahead = gradients.lerp(momenta, _MOMENTUM)  # Nesterov's look-ahead
         for weight, update in zip(filters, orthogonalised(ahead.flatten(2)), strict=True):
             weight.mul_(1 - rate * self._settings.weight_decay)
@@ -68,11 +92,15 @@ class Optimizer:
     def arrays(self) -> dict[str, Array]:
         """The state, as a checkpoint holds it."""
         state = {
-            index: self._adamw.state[parameter]
+            index: self._moments[parameter]
             for index, parameter in enumerate(self._module.parameters())
-            if parameter in self._adamw.state
+            if parameter in self._moments
         }
         return optimizer_arrays(self._module, state)
+
+
+def _used(parameters: Iterable[Tensor]) -> list[Tensor]:
+    return [each for each in parameters if each.grad is not None]
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:

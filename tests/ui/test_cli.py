@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -29,10 +30,14 @@ def test_heavy_libraries_load_only_when_needed(tiny_checkpoint):
     assert modules_after("analyse", tiny_checkpoint) & {"numba", "torch"} == {"numba"}
 
 
-def test_training_does_not_load_pytorchs_compiler(tmp_path):
-    command = "train", "--run", tmp_path, "--iterations", 1, "--workers", 1, "--no-watchdog"
-    loaded = modules_after(*command, "--device", "cpu", *set_flags(**TINY))
-    assert loaded & {"torch", "torch._dynamo"} == {"torch"}
+def test_of_a_run_only_the_learner_loads_pytorch_and_not_its_compiler(tmp_path):
+    command = ["-X", "importtime", "-m", "wallzero", "train", "--run", tmp_path, "--device", "cpu"]
+    command += ["--iterations", 2, "--workers", 2, *set_flags(**TINY, reanalyze=0.1, gate_games=2)]
+    finished = subprocess.run(
+        [sys.executable, *map(str, command)], capture_output=True, text=True, check=True
+    )
+    loaded = Counter(line.rpartition(" ")[2] for line in finished.stderr.splitlines())
+    assert (loaded["numba"], loaded["torch"], loaded["torch._dynamo"]) == (3, 1, 0)
 
 
 def test_perft_and_convert(cli, tmp_path):

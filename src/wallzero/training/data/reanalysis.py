@@ -1,6 +1,6 @@
 """Searching old positions again with a newer network."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from wallzero._support.rng import MAX_SEED
 from wallzero.search.engine import Engine
 from wallzero.search.kernels.forest import RESULT, requests_for
 from wallzero.self_play.games import GPU_SLOTS
-from wallzero.training.data.replay import Replay
 from wallzero.workers.base import Worker, Workers
 from wallzero.workers.progress import Advance, Report
+
+if TYPE_CHECKING:  # Workers import this module, and the replay would bring PyTorch with it.
+    from wallzero.training.data.replay import Replay
 
 
 class Reanalysis(NamedTuple):
@@ -33,7 +35,7 @@ class Revisions(NamedTuple):
 
 
 def reanalyse(
-    order: Reanalysis, replay: Replay, workers: Workers, report: Report, begun: Revisions | None
+    order: Reanalysis, replay: "Replay", workers: Workers, report: Report, begun: Revisions | None
 ) -> Revisions:
     """Search until all are done, or the deadline passes."""
     revisions = begun or _choose(order, replay)
@@ -49,7 +51,7 @@ def reanalyse(
     return revisions
 
 
-def _choose(order: Reanalysis, replay: Replay) -> Revisions:
+def _choose(order: Reanalysis, replay: "Replay") -> Revisions:
     random, count = np.random.default_rng(order.key), order.positions
     return Revisions(
         age=np.sort(random.choice(len(replay), count, replace=False)),

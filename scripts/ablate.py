@@ -32,24 +32,32 @@ class Changed(NetworkPlayer):
 
 
 def changed_tuning(changes):
+    """The text, which names the changed search, and its tuning."""
     pairs = (change.split("=") for change in changes.split(","))
     kinds = Tuning.__annotations__
-    return Tuning(**{name: kinds[name](float(value)) for name, value in pairs})
+    try:
+        return changes, Tuning(**{name: kinds[name](float(value)) for name, value in pairs})
+    except (KeyError, ValueError):
+        complaint = f"{changes!r} is not NAME=NUMBER, with a name among {', '.join(kinds)}"
+        raise argparse.ArgumentTypeError(complaint) from None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("changes", nargs="+", help="NAME=VALUE, or several apart by commas")
+    parser.add_argument(
+        "changes", nargs="+", type=changed_tuning, help="NAME=NUMBER, or several apart by commas"
+    )
     parser.add_argument("--player", default="default")
     parser.add_argument("--games", type=int, default=400)
     parser.add_argument("--movetime", type=int, default=20)
     options = parser.parse_args()
     usual = load_network_player(options.player, Strength(Limit.of(None, options.movetime)))
-    for changes in options.changes:
-        changed = Changed(changes, usual.engine, limit=usual.limit, tuning=changed_tuning(changes))
+    for changes, tuning in options.changes:
+        changed = Changed(changes, usual.engine, limit=usual.limit, tuning=tuning)
         _, standing = play_duel(make_match(changed, usual, Terms(options.games)), ["cpu"])
         interval = f"{standing.elo_low:+.0f} to {standing.elo_high:+.0f}"
-        print(f"{changes}: {standing.total}, Elo {standing.elo:+.0f} ({interval})", flush=True)
+        games = "-".join(map(str, standing.total))
+        print(f"{changes}: {games}, Elo {standing.elo:+.0f} ({interval})", flush=True)
 
 
 if __name__ == "__main__":

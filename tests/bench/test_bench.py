@@ -40,11 +40,10 @@ def test_verify_fails_on_a_wrong_network(cli, tiny_checkpoint, monkeypatch):
 
 
 def test_bench_climbs_the_ladder_on_the_same_games(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(
-        PRESETS, "standard", PRESETS["standard"] | {"sims": 2, "blocks": 1, "batch_size": 8}
-    )
+    small = {"size": 5, "walls": 3, "sims": 2, "blocks": 1, "batch_size": 8}
+    monkeypatch.setitem(PRESETS, "standard", PRESETS["standard"] | small)
     monkeypatch.setattr(throughput, "ARCHITECTURE", Architecture(blocks=1))
-    (tmp_path / "games.txt").write_text("e2 e8 e3\ne2\n")
+    (tmp_path / "games.txt").write_text("c2 c4 c3\nc2\n")
     result = cli.json(
         "bench", "--seconds", 0, "--device", "cpu", *ALONE, "--positions", tmp_path / "games.txt"
     )

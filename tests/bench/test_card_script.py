@@ -33,6 +33,6 @@ def test_every_command_of_the_card_script_gets_as_far_as_the_card(cli, tmp_path)
 
 def test_the_card_script_finds_the_cuda_tests(tmp_path):
     (stage,) = (each for each in CARD_SCRIPT["stages"](tmp_path, "default") if each.name == "tests")
-    listing = stage._replace(arguments=[*stage.arguments, "--collect-only", "tests/net"])
-    report = CARD_SCRIPT["run_stage"](listing, 300)
+    arguments = [*stage.arguments, "--collect-only", "tests/net/test_cuda.py"]
+    report = CARD_SCRIPT["run_stage"](stage._replace(arguments=arguments), 300)
     assert report["status"] == "passed", report["messages"]

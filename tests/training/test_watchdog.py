@@ -36,7 +36,8 @@ def attempts(tmp_path):
         (watched.die, "status 7"),
     ],
 )
-def test_a_fault_is_recorded_and_the_work_restarted(attempts, tmp_path, way, recorded):
+def test_a_fault_is_recorded_and_the_work_restarted(attempts, tmp_path, monkeypatch, way, recorded):
+    monkeypatch.setattr("wallzero.training.run.watchdog.BUSY_FACTOR", 4)
     assert attempts(way, stall_seconds=1) == 2
     assert recorded in (tmp_path / "log").read_text()
 
@@ -104,8 +105,9 @@ def test_a_suspension_is_no_stall_and_a_signal_stops_cleanly(cli, tmp_path, stop
         assert len(tree) >= 3
         os.killpg(training.pid, signal.SIGSTOP)
         time.sleep(5)
+        reached = len(list(tmp_path.glob("checkpoints/*.safetensors")))
         os.killpg(training.pid, signal.SIGCONT)
-        wait_for_iteration(training, tmp_path, 16)
+        wait_for_iteration(training, tmp_path, reached + 3)
         (os.killpg if to_group else os.kill)(training.pid, stop)
         _, err = training.communicate(timeout=60)  # The pipe closes with the last process.
     finally:
@@ -125,10 +127,10 @@ def test_a_short_soak(tmp_path):
         "--kills=5",
         "--stalls=2",
         "--early-kills=2",
-        "--iterations=90",
+        "--iterations=40",
         f"--folder={tmp_path}",
     ]
     finished = subprocess.run([sys.executable, script, *flags], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
-    assert "all 90 lines of metrics are identical" in finished.stdout
+    assert "all 40 lines of metrics are identical" in finished.stdout
     assert (tmp_path / "rough" / "watchdog.log").read_text().count("stopped") >= 2

@@ -69,9 +69,9 @@ def test_a_swing_that_a_deeper_search_does_not_confirm_is_not_marked(engine):
     assert faults_of(Scripted(engine, lambda ply, sims, _: ply == 2 and sims < 160 and 0.9)) == {}
 
 
-@pytest.mark.parametrize(("value", "fault"), [(0.5, None), (0.35, "mistake")])
+@pytest.mark.parametrize(("value", "fault"), [(0.25, None), (0.35, "blunder")])
 def test_the_deepest_search_is_kept_for_what_may_be_a_blunder(engine, value, fault):
-    reviewer = Scripted(engine, lambda ply, sims, _: ply == 0 and sims < 640 and value)
+    reviewer = Scripted(engine, lambda ply, sims, _: ply == 0 and (value if sims < 640 else 0.9))
     assert faults_of(reviewer, "e2").get(0) == fault
 
 

@@ -25,8 +25,8 @@ USUAL_SIMULATIONS = 256
 FAULTS = {"blunder": 0.3, "mistake": 0.15}  # by the winning chance that a move gives away
 
 # Times the simulations, for a move whose loss seems to lie in this range. The most go where it
-# is in doubt whether the move is a blunder.
-_DEEPER = {4: (0.1, 1), 16: (0.15, 1), 64: (0.2, 0.5)}
+# is in doubt whether the move is a blunder: a loss often doubles under a much longer search.
+_DEEPER = {4: (0.1, 1), 16: (0.1, 1), 64: (0.15, 0.5)}
 _RETRIED = 4  # times the simulations, for a missed wall on a neighbouring turn
 _WON = 0.96  # After a move of this value, no other can be better by enough to matter.
 _REMEMBERED = 20_000  # searches

@@ -97,8 +97,8 @@ def _fitted(unfinished: Unfinished | None, settings: Settings) -> Unfinished:
         shared = min(settings.games, len(unfinished.slots.game))
         slots.game[:shared] = unfinished.slots.game[:shared]
         slots.state[:shared] = unfinished.slots.state[:shared]
-        for target, source in zip(plies, on_host(unfinished.plies), strict=True):
-            target[:, :shared] = source[:, :shared]
+        for name, column in on_host(unfinished.plies)._asdict().items():
+            getattr(plies, name)[:, :shared] = column[:, :shared]
     return Unfinished(slots, plies)
 
 

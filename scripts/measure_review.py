@@ -2,7 +2,7 @@
 
     python scripts/measure_review.py GAMES --games 30 --cache searches
 
-The long searches take about half a minute a game, so `--cache` keeps them for the next run.
+The long searches can take minutes a game, so `--cache` keeps them for the next run.
 """
 
 import argparse

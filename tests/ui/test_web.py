@@ -289,6 +289,25 @@ def test_only_the_pages_own_files_are_served(client, path):
     assert client.get(path).status_code == 404
 
 
+def test_a_review_leaves_an_old_game_in_its_place_in_the_list(client, usual):
+    def write(name, comment, **fields):
+        record = {"plies": [{"move": "e2", "comment": comment}]}
+        return client.post("/api/write", json={"name": name, "record": record} | fields).json()
+
+    def names():
+        return [game["name"] for game in client.post("/api/kept", json={}).json()["games"]]
+
+    shutil.rmtree(usual.folder, ignore_errors=True)
+    old, _ = write("old", ""), write("new", "")
+    for seconds, name in enumerate(("old", "new"), start=10**9):
+        os.utime(usual.folder / f"{name}.txt", (seconds, seconds))
+    reviewed = write("old", "the review's", is_review=True, **old)
+    assert "the review's" in usual.kept()[1]
+    assert names() == ["new", "old"]
+    write("old", "mine", **reviewed)
+    assert names() == ["old", "new"]
+
+
 def test_half_a_surrogate_pair_gets_a_message(client):
     answer = client.post("/api/records", json={"text": r'{"moves":"e2","w":"\ud800"}'}).json()
     assert "surrogate" in answer["entries"][0]["fault"]
@@ -887,6 +906,17 @@ def test_a_file_with_a_typo_opens_its_other_games(visit, race, tmp_path):
     page.click("#next-game")
     await_plies(page, 4)
     expect(page.locator("#which :checked")).to_have_text("3. Ann won against Ben, 2 moves")
+
+
+def test_deleting_a_promoted_line_after_a_reload_brings_back_the_result(visit, race):
+    page = visit(race, "1. c2 c4 (1... b5) 2. c3 c5 1-0", prepare=without_engine)
+    page.click(".variation button")
+    page.click("#promote")
+    race.await_kept("1. c2 b5 (1... c4 2. c3 c5) *")
+    page.reload()
+    await_move(page, "b5")
+    page.click("#remove")
+    race.await_kept("1. c2 c4 2. c3 c5 1-0")
 
 
 def test_edits_to_one_game_of_a_file_outlast_the_next_game_and_a_reload(visit, race):

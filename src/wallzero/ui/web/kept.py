@@ -1,6 +1,7 @@
 """The games that the board keeps: a folder with one record in each file."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import platformdirs
@@ -49,15 +50,18 @@ class KeptGames:
         """Write a game and return its revision, or return None if the file is no longer `base`.
 
         A review can be made again, so a file that has only been reviewed still counts as `base`.
+        It also keeps its modification time, so that looking at an old game does not make it new.
         """
-        content = record_text(record).encode()
+        path, content = self._path(name), record_text(record).encode()
         old, new = self._revision(name), _revision_of(content)
         if old == new:
             return new
         if not self._is_same(old, base):
             return None
-        write_atomically(self._path(name), content)
-        if is_review:
+        reviewed = path.stat() if is_review and old else None
+        write_atomically(path, content)
+        if reviewed:
+            os.utime(path, ns=(reviewed.st_atime_ns, reviewed.st_mtime_ns))
             self._unreviewed[new] = self._unreviewed.get(old, old)
         return new
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings, strategies
 
 from helpers import brute_force, hashed_evaluator, random_states, seeds, state_from
 from wallzero import WallzeroError
+from wallzero.arena.openings import random_openings
 from wallzero.game.actions import legal_actions, name_moves, state_after
 from wallzero.game.race import solve_race
 from wallzero.game.rules import is_lost, play
@@ -18,6 +19,7 @@ from wallzero.net.evaluator import Evaluations
 from wallzero.players.loading import load_network_player
 from wallzero.search.anytime import AnytimeSearch
 from wallzero.search.graph.collector import collect
+from wallzero.search.graph.judgement import Tuning
 from wallzero.search.graph.memory import AWAITED, NONE, OPEN, UNPROVEN
 from wallzero.search.graph.proofs import TRACK, plies_to_end
 from wallzero.search.limit import Limit
@@ -86,6 +88,22 @@ def test_a_position_is_evaluated_once_and_kept_for_later_moves():
     replies = search.candidates([move])
     search.set_root(play(start, move))
     assert search.candidates() == replies != []
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_bad_moves_count_for_less_in_a_nodes_value(seed):
+    def lead_over_plain_mean(tuning):
+        search = AnytimeSearch([hashed_evaluator(9)], 1, tuning=tuning)
+        moves = search_for(search, state, 200).candidates()
+        root = search.graph.nodes[search.graph.header[0]["root"]]
+        total = root["estimate"] + sum(move.visits * move.value for move in moves)
+        assert root["value"] <= max(root["estimate"], *(move.value for move in moves))
+        return root["value"] - total / root["visits"]
+
+    state = state_after(start := starting_state(9, 10), random_openings(start, 1, seed, 200)[0])
+    assert lead_over_plain_mean(Tuning(selectivity=0.0)) == pytest.approx(0, abs=1e-5)
+    assert lead_over_plain_mean(Tuning()) > 1e-3
 
 
 def test_a_full_graph_makes_room_and_goes_on():

@@ -63,7 +63,7 @@ def gather(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning: Tunin
             break
         leaf = graph.nodes[graph.edges[path[length - 1]].child]
         if leaf.status != AWAITED:
-            _back_up(graph, path[:length])
+            _back_up(graph, path[:length], tuning)
         elif is_new:
             for index in path[:length]:
                 graph.edges[index].in_flight += 1
@@ -82,7 +82,7 @@ def absorb(graph: Graph, batch: LeafBatch, evaluations: Evaluations, tuning: Tun
         leaf = graph.nodes[graph.edges[path[-1]].child]
         actions = batch.actions[: list_actions(unpack(leaf.state), batch.actions)]
         open_node(leaf, actions, evaluations.logits[lane], evaluations.values[lane], tuning)
-        _back_up(graph, path)
+        _back_up(graph, path, tuning)
 
 
 @kernel
@@ -123,7 +123,7 @@ def link_wins(graph: Graph, batch: LeafBatch, tuning: Tuning) -> None:
             if plies != UNPROVEN and plies % 2 == 0:
                 edge, _ = _try(graph, index, action, track, tuning)
                 graph.edges[edge].visits = 1
-    revalue(graph, root)
+    revalue(graph, root, tuning)
 
 
 @kernel
@@ -157,7 +157,7 @@ def _walk(graph: Graph, path: Array, track: Track, tuning: Tuning) -> tuple[int,
         node.walk = header.walks
         chosen, is_new = select_edge(graph, node, tuning), False
         if chosen == NONE:
-            revalue(graph, node)  # Other paths may have proved its last moves lost.
+            revalue(graph, node, tuning)  # Other paths may have proved its last moves lost.
             return (0 if node.plies == UNPROVEN else depth), False
         if chosen == UNTRIED:
             chosen, is_new = _try(graph, index, node.next_action, track, tuning)
@@ -172,8 +172,8 @@ def _walk(graph: Graph, path: Array, track: Track, tuning: Tuning) -> tuple[int,
 
 
 @kernel
-def _back_up(graph: Graph, path: Array) -> None:
+def _back_up(graph: Graph, path: Array, tuning: Tuning) -> None:
     for depth in range(len(path) - 1, -1, -1):
         edge = graph.edges[path[depth]]
         edge.visits += 1
-        revalue(graph, graph.nodes[edge.parent])
+        revalue(graph, graph.nodes[edge.parent], tuning)

@@ -21,12 +21,13 @@ UNTRIED = -1  # as an edge: the node's next action
 
 
 class Tuning(NamedTuple):
-    """Tuned on `default:2` and checked on `default:3`. `scripts/ablate.py` measures a change."""
+    """Tuned by matches of `default:3` against itself. `scripts/ablate.py` measures a change."""
 
-    c_puct: float = 1.45
+    c_puct: float = 1.0
     first_play: float = 0.06  # how much worse than its node an untried move is taken to be
     temperature: float = 1.45  # of the priors: Gumbel's targets make a policy too sure for PUCT
     value_weight: float = 6.0  # of a move's value, against the logarithm of its visits, in `merit`
+    selectivity: float = 2.0  # how much less a bad move counts in its node's value; see `revalue`
     tries_runs: bool = True
 
 
@@ -48,16 +49,22 @@ def q_value(graph: Graph, edge: Edge) -> float:
 
 
 @kernel
-def revalue(graph: Graph, node: GraphNode) -> None:
-    """Work a node's value out afresh, since its children may have changed by other paths."""
-    visits, total, longest = 1, float(node.estimate), 0
+def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
+    """Work a node's value out afresh, since its children may have changed by other paths.
+
+    It is the mean over the node's visits, of which the first is the network's estimate. A move that
+    is worse than the node was tried only to explore, so its visits count for less, as in KataGo.
+    """
+    visits, weights, total, longest = 0, 0.0, 0.0, 0
     shortest, is_lost = UNPROVEN, node.next_action == NO_ACTION
     index = node.last_edge
     while index != NONE:
         edge = graph.edges[index]
         child = graph.nodes[edge.child]
         if edge.visits:
-            visits, total = visits + edge.visits, total + edge.visits * q_value(graph, edge)
+            q = q_value(graph, edge)
+            weight = edge.visits * math.exp(tuning.selectivity * min(0.0, q - node.value))
+            visits, weights, total = visits + edge.visits, weights + weight, total + weight * q
         if is_won(child):
             longest = max(longest, child.plies)
         else:
@@ -65,7 +72,8 @@ def revalue(graph: Graph, node: GraphNode) -> None:
             if child.plies != UNPROVEN and (shortest == UNPROVEN or child.plies < shortest):
                 shortest = child.plies
         index = edge.earlier
-    node.visits, node.value = visits, np.float32(total / visits)
+    searched = visits * total / weights if visits else 0.0
+    node.visits, node.value = 1 + visits, np.float32((node.estimate + searched) / (1 + visits))
     if shortest != UNPROVEN or is_lost:
         prove(node, 1 + (longest if is_lost else shortest))
 

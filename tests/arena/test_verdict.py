@@ -25,6 +25,11 @@ def test_forfeits_make_no_player_stronger():
     )
 
 
+def test_an_engine_that_resigns_is_not_judged_by_its_wins_alone():
+    standing = standing_of(games([0] * 10, [(ForfeitCause.RESIGNATION, 1)] * 190))
+    assert (standing.total.score, standing.verdict()) == (0.95, "A is stronger")
+
+
 def test_each_side_answers_for_its_own_faults():
     outcomes = games([1] * 40, [(ForfeitCause.ILLEGAL_MOVE, 0)])
     outcomes[3] = outcomes[3]._replace(overruns=(0, 2))

@@ -79,7 +79,7 @@ def duel(
         elo_high=standing.elo_high,
         verdict=standing.verdict(("the first", "the second")),
         games=[name_moves(outcome.moves, match.start) for outcome in outcomes],
-        forfeits=[outcome.forfeit for outcome in outcomes if outcome.forfeit],
+        forfeits=[str(outcome.forfeit) for outcome in outcomes if outcome.is_forfeited],
     )
 
 

@@ -50,6 +50,11 @@ class Outcome(NamedTuple):
     overruns: tuple[int, int] = (0, 0)  # each player's moves that were late, but stood
     infos: Sequence[MoveInfo] = ()  # of the moves after the opening, if the match keeps them
 
+    @property
+    def is_forfeited(self) -> bool:
+        """Whether it was lost by a fault. A player that resigns was beaten on the board."""
+        return self.forfeit is not None and self.cause is not ForfeitCause.RESIGNATION
+
 
 @dataclass
 class LiveGame:

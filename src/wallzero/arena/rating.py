@@ -37,7 +37,7 @@ class Conduct(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], side: int) -> "Conduct":
-        forfeits = [each.cause for each in outcomes if each.forfeit and each.score == side]
+        forfeits = [each.cause for each in outcomes if each.is_forfeited and each.score == side]
         return cls(forfeits, sum(each.overruns[side] for each in outcomes))
 
     def remarks(self, name: str) -> list[str]:
@@ -127,7 +127,7 @@ def standing_of(
         elo_of(min(max(score, margin), 1 - margin))
         for score in (total.score, min(low, total.score), max(high, total.score))
     )
-    sound = [outcome for outcome in outcomes if not outcome.forfeit]
+    sound = [outcome for outcome in outcomes if not outcome.is_forfeited]
     return Standing(
         total=total,
         as_first=Tally.of([outcome for outcome in outcomes if outcome.number % 2 == 0]),

@@ -39,7 +39,7 @@ def _stands(outcome: Outcome) -> bool:
     A forfeit is replayed, since its cause may have been temporary. A loss on time is not: replaying
     it until it does not happen would favour a slow player.
     """
-    return not outcome.forfeit or outcome.cause is ForfeitCause.TIME
+    return not outcome.is_forfeited or outcome.cause is ForfeitCause.TIME
 
 
 class Tournament:
@@ -86,7 +86,7 @@ class Tournament:
     @property
     def forfeits(self) -> list[str]:
         outcomes = (outcome for pairing in self._pairings for outcome in pairing.outcomes)
-        return [outcome.forfeit for outcome in outcomes if outcome.forfeit]
+        return [str(outcome.forfeit) for outcome in outcomes if outcome.is_forfeited]
 
     def _conduct(self, seat: int) -> list[Conduct]:
         """The forfeits and overruns of an entrant, in each of its matches."""

@@ -71,4 +71,4 @@ def _in_plain_words(whole: Standing) -> str:
 
 
 def _forfeits(outcomes: Sequence[Outcome]) -> list[str]:
-    return [f"game {each.number + 1}: {each.forfeit}" for each in outcomes if each.forfeit]
+    return [f"game {each.number + 1}: {each.forfeit}" for each in outcomes if each.is_forfeited]

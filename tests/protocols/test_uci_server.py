@@ -12,9 +12,12 @@ from hypothesis import given, strategies
 
 from helpers import state_from
 from wallzero import Position
+from wallzero.game.state import starting_state
 from wallzero.players.loading import load_network_player
 from wallzero.search import timed
 from wallzero.search.anytime import AnytimeSearch
+from wallzero.search.limit import NO_LIMIT
+from wallzero.ui.protocols.go import read_go
 from wallzero.ui.protocols.uci import UciServer
 
 ALMOST_WON = "position startpos moves c2 b5 c3 a5 c4 b5"
@@ -282,3 +285,17 @@ def test_a_tree_is_cut_to_the_memory_that_is_there(network, monkeypatch):
     assert remark == "info string Hash is 375 MB, since there is no memory for 16384"
     assert 300 < sizes[-1] < 375
     assert best.split()[1] in Position(5, 3).legal_moves()
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds", "depth"),
+    [
+        ("movetime 5000 wtime 1030 btime 9 movestogo 4", 0.25, None),
+        ("movetime 100 wtime 1030 btime 9 movestogo 4", 0.1, None),
+        ("movetime 100 depth 9 mate 2", 0.1, 3),
+        ("movetime 100 depth 2 mate 2", 0.1, 2),
+    ],
+)
+def test_the_tighter_of_two_limits_holds(words, seconds, depth):
+    limit = read_go(words.split(), starting_state(5, 3), NO_LIMIT, pytest.fail).limit
+    assert (limit.seconds, limit.depth) == (pytest.approx(seconds), depth)

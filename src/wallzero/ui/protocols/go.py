@@ -77,9 +77,11 @@ def _legal_among(names: Sequence[str], state: State, complain: Callable[[str], N
 def _limit_of(numbers: dict[str, int], state: State) -> Limit:
     colour = "wb"[state.ply % 2]
     limit = Limit.of(None, numbers.get("movetime"))
-    if limit == NO_LIMIT and f"{colour}time" in numbers:
+    if f"{colour}time" in numbers:
         left, increment = numbers[f"{colour}time"], numbers.get(f"{colour}inc", 0)
         moves = numbers.get("movestogo") or expected_moves_to_go(state)
-        limit = Limit.on_the_clock(left / 1000, increment / 1000, moves)
-    depth = 2 * numbers["mate"] - 1 if "mate" in numbers else None
-    return limit._replace(simulations=numbers.get("nodes"), depth=numbers.get("depth", depth))
+        share = Limit.on_the_clock(left / 1000, increment / 1000, moves)
+        limit = share if share.seconds < limit.seconds else limit
+    depths = numbers.get("depth"), 2 * numbers["mate"] - 1 if "mate" in numbers else None
+    depth = min(filter(None, depths), default=None)
+    return limit._replace(simulations=numbers.get("nodes"), depth=depth)

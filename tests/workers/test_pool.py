@@ -1,6 +1,7 @@
 import os
 import signal
 
+import psutil
 import pytest
 
 from wallzero.errors import WallzeroError, WorkerLostError
@@ -28,3 +29,18 @@ def test_a_pool_keeps_order_and_relays_progress_and_failures():
             pool.map(square_or_fail, [None])
         with pytest.raises(WorkerLostError, match="has died"):
             pool.map(square_or_fail, ["die"])
+
+
+def priority_of(job, worker):
+    return psutil.Process().nice()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has classes of priority")
+@pytest.mark.parametrize(
+    ("workers", "low_priority", "lower_by"), [(2, True, 10), (2, False, 0), (1, True, 0)]
+)
+def test_only_worker_processes_take_a_low_priority(workers, low_priority, lower_by):
+    own = psutil.Process().nice()
+    with local_workers(["cpu"] * workers, low_priority) as pool:
+        assert pool.map(priority_of, [None]) == [min(19, own + lower_by)]
+    assert psutil.Process().nice() == own

@@ -1,4 +1,4 @@
-"""Setting up our child processes: their environment, signals and stack dumps."""
+"""Setting up our child processes: their environment, priority, signals and stack dumps."""
 
 import faulthandler
 import multiprocessing
@@ -6,11 +6,14 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
+
+import psutil
 
 STACKS_VARIABLE = "WALLZERO_STACKS_FILE"
 STACKS_SIGNAL = getattr(signal, "SIGUSR1", None)  # Windows has none
+_NICENESS = 10  # On a shared core, Linux then gives a process a tenth of the time.
 
 
 @contextmanager
@@ -37,6 +40,13 @@ def become_child() -> None:
         faulthandler.enable(stacks)
         if STACKS_SIGNAL:
             faulthandler.register(STACKS_SIGNAL, stacks)
+
+
+def lower_priority() -> None:
+    """Let other processes have the cores first, unless a sandbox forbids that."""
+    process = psutil.Process()
+    with suppress(psutil.AccessDenied):
+        process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", process.nice() + _NICENESS))
 
 
 def _exit_after(parent: BaseProcess) -> None:

@@ -111,14 +111,16 @@ class Trainer:
         return latest, {"steps": steps} | losses
 
     def overlaps(self, now: Settings) -> bool:
-        """Whether to learn during self-play, which needs earlier games in the replay.
-
-        A second thread would spoil a GPU's graph capture, and a custom module's random numbers.
-        """
-        is_on_cpu = {self.learners.device, *self.workers.devices} == {CPU}
-        return now.overlap and is_on_cpu and now.network != "custom" and len(self.replay) > 0
+        """Whether to learn during self-play, which needs earlier games in the replay."""
+        devices = {self.learners.device, *self.workers.devices}
+        return can_overlap(now, devices) and len(self.replay) > 0
 
     def teacher_after(self, state: RunState) -> Teacher | None:
         """Who supplies the next iteration's games, if that is not the run's own network."""
         is_left = self.teacher and state.latest.iteration < self.teacher.iterations
         return self.teacher if is_left and not state.totals.has_caught_up else None
+
+
+def can_overlap(settings: Settings, devices: set[str]) -> bool:
+    """A second thread would spoil a GPU's graph capture, and a custom module's random numbers."""
+    return settings.overlap and devices == {CPU} and settings.network != "custom"

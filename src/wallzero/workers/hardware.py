@@ -45,8 +45,10 @@ def usable_gpu(found: str) -> str | None:
     return found if is_cuda(found) and not reason else None
 
 
-def open_workers(hardware: Hardware, games: int) -> AbstractContextManager[Workers]:
+def open_workers(
+    hardware: Hardware, games: int, low_priority: bool = False
+) -> AbstractContextManager[Workers]:
     """Start the workers, but no more local ones than there are games."""
-    return (
-        ray_workers(hardware) if isinstance(hardware, Cluster) else local_workers(hardware[:games])
-    )
+    if isinstance(hardware, Cluster):
+        return ray_workers(hardware)
+    return local_workers(hardware[:games], low_priority)

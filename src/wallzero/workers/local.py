@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from wallzero._support.deadline import INTERRUPTION
-from wallzero._support.processes import become_child, environment
+from wallzero._support.processes import become_child, environment, lower_priority
 from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.net.devices import CPU
 from wallzero.search.gpu_searchers import release_searchers
@@ -25,15 +25,18 @@ _RELAY_SECONDS = 0.1  # the longest that an interruption waits to be passed on
 
 
 @contextmanager
-def local_workers(devices: Sequence[str]) -> Iterator[Workers]:
-    """Open a worker for each entry of `devices`. A single worker runs in this process."""
+def local_workers(devices: Sequence[str], low_priority: bool = False) -> Iterator[Workers]:
+    """Open a worker for each entry of `devices`. A single worker runs in this process.
+
+    With `low_priority`, worker processes take only the time that this process leaves them.
+    """
     if len(devices) == 1:
         try:
             yield InlineWorker(devices[0])
         finally:
             release_searchers()
         return
-    pool = ProcessPool(devices)
+    pool = ProcessPool(devices, low_priority)
     try:
         yield pool
     finally:
@@ -53,7 +56,7 @@ class InlineWorker:
 class ProcessPool:
     """A process pool that relays progress, gives each worker a device, and can stop mid-task."""
 
-    def __init__(self, devices: Sequence[str]) -> None:
+    def __init__(self, devices: Sequence[str], low_priority: bool = False) -> None:
         self.devices = devices
         self._processes: dict[Any, BaseProcess] = {}  # by the pipe that leads to each
         context = multiprocessing.get_context("spawn")
@@ -63,7 +66,8 @@ class ProcessPool:
         with stop, environment(one_thread), _children_deaf_to_ctrl_c():
             for device in devices:
                 ours, theirs = context.Pipe()
-                process = context.Process(target=_serve, args=(theirs, stop, device), daemon=True)
+                arguments = theirs, stop, device, low_priority
+                process = context.Process(target=_serve, args=arguments, daemon=True)
                 process.start()
                 theirs.close()
                 self._processes[ours] = process
@@ -126,8 +130,10 @@ def _interrupt_after(stop: Connection) -> None:
     INTERRUPTION.set()
 
 
-def _serve(pipe: Connection, stop: Connection, device: str) -> None:
+def _serve(pipe: Connection, stop: Connection, device: str, low_priority: bool) -> None:
     become_child()
+    if low_priority:
+        lower_priority()
     threading.Thread(target=_interrupt_after, args=[stop], daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:

@@ -15,7 +15,7 @@ from wallzero.arena.background import BackgroundMatches
 from wallzero.net.devices import is_cuda, naming_full_gpu, runtime_on
 from wallzero.training.distillation import open_teacher
 from wallzero.training.learner import Learners
-from wallzero.training.loop import Trainer
+from wallzero.training.loop import Trainer, can_overlap
 from wallzero.training.replay import Replay
 from wallzero.training.run.folder import RunFolder
 from wallzero.training.run.introduction import introduce
@@ -77,7 +77,10 @@ def _open_workers(
     with observer.stage(_PREPARING, None):
         engine.warm_up()
         hardware = choose_hardware(machine, engine, settings.games, observer)
-    return open_workers(hardware, max(phase.games for phase in phases(settings)))
+    # The workers can fill any core that is free, but the learner cannot make up for lost time.
+    overlaps = any(can_overlap(phase, {machine.learner}) for phase in phases(settings))
+    games = max(phase.games for phase in phases(settings))
+    return open_workers(hardware, games, low_priority=overlaps)
 
 
 def _rehearse(settings: Settings, state: RunState, workers: Workers, machine: Machine) -> None:

@@ -159,7 +159,7 @@ def test_a_student_takes_over_when_it_wins_its_gate(train, cli, tmp_path):
     train(tmp_path, 3, **student | gate)
     assert load_checkpoint(tmp_path).network.architecture.channels == 8
     winnable = student | gate | {"gate_score": 0, "max_moves": 200}
-    assert "1x12 network has taken over" in train(tmp_path, 5, **winnable).err
+    assert "The network is now 1x12" in train(tmp_path, 5, **winnable).err
     train(tmp_path, 6, **winnable)  # It still says channels=8, as the first command did.
 
     rows = read_jsonl(tmp_path / "metrics.jsonl")

@@ -6,12 +6,14 @@ import re
 import pytest
 from hypothesis import given, strategies
 
-from helpers import assert_same_run, read_jsonl, same_arrays
+from helpers import assert_same_run, read_jsonl, same_arrays, set_flags
 from wallzero._support.deadline import NEVER
+from wallzero.arena.elo_fit import Rating
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.players.levels import BY_NAME
-from wallzero.players.loading import load_network_player
+from wallzero.players.loading import find_checkpoint, load_network_player
 from wallzero.training import rating
+from wallzero.training.run import introduction
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
 from wallzero.training.state import Totals
@@ -54,6 +56,24 @@ def test_resuming_says_how_the_checkpoint_rates_and_names_a_quicker_way(cli, fas
     assert re.search(r"The checkpoint rates Elo -?\d+ .*, about \w+", told)
     assert "a new run: wallzero train --run runs/new --preset quick\n" in told
     assert "rates" not in cli("train", "--run", tmp_path, "--iterations", last + 1, *flags).err
+
+
+def test_a_run_resumed_from_a_long_one_is_soon_rated():
+    began = 6_000_000
+    totals = Totals(began + 100_000, began_at=began, rated_at=began, elo=1500)
+    assert rating.games_due(Settings(sims=96), totals) >= rating.FEWEST_GAMES
+    assert rating.games_due(Settings(sims=96), totals._replace(began_at=0)) == 0
+
+
+@pytest.mark.parametrize(("checkpoint", "is_told"), [("default:2", True), ("default:3", False)])
+def test_a_checkpoint_of_the_old_cpu_preset_is_told_the_quicker_way(
+    cli, tmp_path, monkeypatch, checkpoint, is_told
+):
+    monkeypatch.setattr(introduction, "rate", lambda *_: Rating(900, 800, 1000))
+    last = find_checkpoint(checkpoint).iteration + 1
+    flags = "--workers", 1, *set_flags(games=1, sims=2, steps=1, batch_size=2, max_moves=4)
+    told = cli("train", "--run", tmp_path, "--resume", checkpoint, "--iterations", last, *flags).err
+    assert ("a new run: wallzero train --run runs/new\n" in told) == is_told
 
 
 @pytest.mark.parametrize(("teacher", "taught"), [("random", 1), ("minimax:2", 3)])

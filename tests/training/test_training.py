@@ -339,6 +339,16 @@ def test_scheduled_settings_take_over_as_if_they_had_been_set_by_hand(train, tmp
     assert timed.settings["considered"] == 16
 
 
+def test_a_new_schedule_keeps_what_the_old_one_has_changed(train, tmp_path):
+    train(tmp_path, 1, schedule="1: c_scale=0.75, blocks=2, td_lambda=0.5; 1000000: considered=2")
+    for iterations in (2, 3):
+        train(tmp_path, iterations, schedule="2000000: sims=9", td_lambda=0.25)
+    kept = load_checkpoint(tmp_path).settings
+    assert (kept["c_scale"], kept["td_lambda"], kept["considered"]) == (0.75, 0.25, 16)
+    late = resolve_settings(resolve_settings({}, {}).model_dump(), {"schedule": ""}, 2_000_000)
+    assert (late.games, late.td_lambda, late.race_lambda, late.sims) == (96, 0.8, 1, 32)
+
+
 def test_a_setting_of_the_users_holds_for_the_whole_run():
     def at_last(**asked):
         return scheduled(resolve_settings({}, asked), positions=10**9)
@@ -380,7 +390,7 @@ def test_a_deepened_network_computes_what_it_did(kinds):
 @pytest.mark.parametrize("changes", [{}, {"gate_games": 2, "gate_score": 1, "gate_resets": True}])
 def test_a_network_grows_on_schedule_and_the_same_command_continues_it(train, tmp_path, changes):
     changes = changes | {"schedule": "1: blocks=2, overlap=true", "replay_start": 30}
-    assert "A 2x8 network has taken over" in train(tmp_path / "whole", 4, **changes).err
+    assert "The network is now 2x8" in train(tmp_path / "whole", 4, **changes).err
     for iterations in range(1, 5):
         train(tmp_path / "parts", iterations, **changes)
     assert_same_run(tmp_path / "whole", tmp_path / "parts")

@@ -97,7 +97,7 @@ def load_network_player(name: str, limit: Limit = NO_LIMIT) -> NetworkPlayer:
 
 
 def load_for_self_play(name: str, sims: int | None = None) -> PlayerSpec:
-    """Without `sims`, a network searches as long as it did in training, and not as in duels."""
+    """Without `sims`, a network searches as at the start of its run, and not as in duels."""
     if _names_a_kind(name):
         return load_player(name, Limit(sims))
     return NetworkPlayer(name, engine_of(find_checkpoint(name), sims))

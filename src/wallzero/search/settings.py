@@ -31,6 +31,7 @@ class SearchSettings(Options):
     """Arithmetic of the network on a GPU. It has no effect on a CPU."""
 
 
+USUAL_PLIES_A_ROW = 8  # of the board: good games of 9x9 take 60 to 70 plies
 DEFAULT_MOVE_CAP = 200
 MAX_MOVE_CAP = 10_000
 MAX_GAMES = 1_000_000
@@ -50,4 +51,4 @@ class GameSettings(SearchSettings):
     play_sims: int = Field(default=100, ge=0, le=MAX_SIMULATIONS)
     """Simulations a move in duels and analysis, unless `--sims` is given; 0 means `sims`."""
     solve_races: bool = True
-    """Outside self-play, play perfectly once neither player has a wall left."""
+    """Outside self-play, look for proofs, and play perfectly once no wall is left in hand."""

@@ -14,11 +14,11 @@ from wallzero._support.resources import spare_memory
 from wallzero.errors import DamagedFileError, WallzeroError
 from wallzero.game.encoding import PLANE_SCALES
 from wallzero.net.formats.archive import Archive, Format, check_format, read_archive, write_archive
+from wallzero.search.settings import USUAL_PLIES_A_ROW
 from wallzero.self_play.samples import TRAJECTORY_FIELDS, Samples
 
 FORMAT = Format("wallzero sample set", 2)  # 1 lacked the `TRAJECTORY_FIELDS`
 _NUMPY, _SAFETENSORS = ".npz", ".safetensors"
-_USUAL_PLIES_A_RANK = 8  # Good games of 9x9 take 60 to 70 plies.
 
 
 def holds_arrays(path: Path) -> bool:
@@ -27,7 +27,7 @@ def holds_arrays(path: Path) -> bool:
 
 def require_room(games: int, size: int, move_cap: int) -> None:
     """Refuse games whose samples will not fit in memory as float32, int8 and the file at once."""
-    rows = games * min(move_cap, _USUAL_PLIES_A_RANK * size)
+    rows = games * min(move_cap, USUAL_PLIES_A_ROW * size)
     needed = 8 * rows * size * size * len(PLANE_SCALES)
     if needed > (spare := spare_memory()):
         raise WallzeroError(

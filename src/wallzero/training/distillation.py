@@ -153,6 +153,7 @@ def teach_student(
     if not student or student.network.architecture != architecture:
         student = Checkpoint(random_network(architecture, settings.seed), teacher.settings)
     steps = max(1, round(settings.student_effort * steps))
+    learners.schedule_share = 1  # It begins from random weights, however far the run has come.
     with stages.stage("student", steps) as stage:
         student, losses = learners.of(student).learn(student, teacher.iteration, steps, stage)
     key = settings.key(teacher.iteration, Purpose.AGREEMENT)

@@ -12,6 +12,7 @@ from wallzero.training.settings import (
     GPU_RATING_POSITIONS,
     SHAPE,
     Settings,
+    changes_by,
     completed,
     read_schedule,
     write_schedule,
@@ -67,10 +68,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "channels": 64,
         "detours": True,
         "max_moves": 160,
-        "copy_share": 0.1,
+        "copy_share": 0.2,
         "games": 8192,
         "continuous": True,
         "replay_size": 2_000_000,
+        "race_lambda": 1,
         "race_share": 0.5,
         "auxiliary_heads": True,
         "samples_per_position": 1.5,
@@ -118,11 +120,20 @@ def preset_settings(name: str) -> dict[str, Any]:
     return Settings.checked(PRESETS[name] | {"preset": name}).model_dump(exclude={"seed"})
 
 
-def resolve_settings(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
-    """`base`, under the preset that `overrides` names if that is another one, under `overrides`."""
+def resolve_settings(
+    base: Mapping[str, Any], overrides: Mapping[str, Any], positions: int = 0
+) -> Settings:
+    """`base`, under the preset that `overrides` names if that is another one, under `overrides`.
+
+    A new schedule does not undo what the old one has changed in the `positions` played so far.
+    """
     preset = str(overrides.get("preset", base.get("preset", "cpu")))
     chosen = {} if preset == base.get("preset") else preset_settings(preset)
-    values = {**completed(base), **chosen, **overrides}
+    passed = {}
+    if "schedule" in overrides and _schedule_of(overrides) != _schedule_of(base):
+        passed = changes_by(_schedule_of(base), positions)
+        passed.pop("blocks", None)  # `base` has the blocks that its network has.
+    values = {**completed(base), **passed, **chosen, **overrides}
     if overrides.get("search") == ANY_GUMBEL:
         values["search"] = "classic" if values.get("network") == "classic" else "gumbel"
     if "schedule" not in overrides:  # What the user sets is to hold for the whole run.
@@ -130,15 +141,18 @@ def resolve_settings(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> S
     return Settings.checked(values)
 
 
+def _schedule_of(values: Mapping[str, Any]) -> str:
+    return Settings.checked({"schedule": values.get("schedule", "")}).schedule
+
+
 def _schedule_without(values: Mapping[str, Any], names: set[str]) -> str:
     """Return the schedule of `values` without these settings, and without blocks it cannot add."""
-    schedule = Settings.checked({"schedule": values.get("schedule", "")}).schedule
     if not Settings.checked({**values, "schedule": ""}).can_deepen:
         names = names | {"blocks"}
     return write_schedule(
         {
             start: {name: value for name, value in changes.items() if name not in names}
-            for start, changes in read_schedule(schedule).items()
+            for start, changes in read_schedule(_schedule_of(values)).items()
         }
     )
 

@@ -15,6 +15,7 @@ from wallzero.net.architecture import Network
 from wallzero.players.levels import BY_NAME, LevelPlayer
 from wallzero.players.loading import load_network_player
 from wallzero.players.network import NetworkPlayer
+from wallzero.search.settings import USUAL_PLIES_A_ROW
 from wallzero.training.gate import play_in_stage
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
@@ -36,8 +37,7 @@ SIMULATIONS = 32
 """Of the network that is rated, whatever its run's own."""
 FEWEST_GAMES, MOST_GAMES = 24, 400
 _BUDGET = 0.04  # of the simulations of self-play
-_SPACING = 1.25  # Later ratings are further apart, and so can afford more games.
-_PLIES_A_RANK = 8
+_SPACING = 0.25  # of the run so far, so that later ratings can afford more games
 _LOPSIDED = 400  # Elo, which is a score of 91%
 _MATCHES = ("rating", "second_rating", "third_rating")  # the names of their stages
 
@@ -53,11 +53,11 @@ def nearest_level(elo: float) -> str:
 
 def games_due(settings: Settings, totals: Totals) -> int:
     """The games that self-play has paid for since the last rating; 0 if it is too soon."""
-    due = max(totals.rated_at + settings.rating_positions, _SPACING * totals.rated_at)
-    if not settings.rating_positions or totals.positions < due:
+    gap = max(settings.rating_positions, _SPACING * (totals.rated_at - totals.began_at))
+    if not settings.rating_positions or totals.positions < totals.rated_at + gap:
         return 0
     theirs = BY_NAME[nearest_level(totals.elo)].simulations or 0
-    cost = _PLIES_A_RANK * settings.size * (SIMULATIONS + theirs) / 2
+    cost = USUAL_PLIES_A_ROW * settings.size * (SIMULATIONS + theirs) / 2
     games = int(_BUDGET * (totals.positions - totals.rated_at) * settings.sims / cost)
     return min(games - games % 2, MOST_GAMES) if games >= FEWEST_GAMES else 0
 

@@ -6,16 +6,12 @@ from dataclasses import replace
 from wallzero.net.architecture import Architecture, Network
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.modules import random_network
-from wallzero.training.settings import Settings, read_schedule
+from wallzero.training.settings import Settings, changes_by, read_schedule
 
 
 def scheduled(settings: Settings, positions: int) -> Settings:
     """The settings by which to play and learn, once the run has played so many positions."""
-    values = dict(settings)
-    for start, changes in read_schedule(settings.schedule).items():
-        if start <= positions:
-            values |= changes
-    return Settings.checked(values)
+    return Settings.checked(dict(settings) | changes_by(settings.schedule, positions))
 
 
 def phases(settings: Settings) -> list[Settings]:

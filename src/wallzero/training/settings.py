@@ -20,7 +20,7 @@ from wallzero.search.settings import (
 )
 
 FIXED = (*Architecture.model_fields, "seed")
-"""The settings that cannot change once a run has begun."""
+"""The settings that the user cannot change once a run has begun."""
 SHAPE = ("blocks", "channels", "block_kinds")
 """Those of them that a student can differ in."""
 SCHEDULABLE = (
@@ -56,6 +56,12 @@ def read_schedule(text: str) -> dict[int, dict[str, str]]:
                 raise ValueError(f"cannot change {name}, only {', '.join(SCHEDULABLE)}")
             values[name] = value
     return dict(sorted(changes.items()))
+
+
+def changes_by(schedule: str, positions: int) -> dict[str, str]:
+    """The settings that a schedule has changed once so many positions have been played."""
+    passed = (values for start, values in read_schedule(schedule).items() if start <= positions)
+    return {name: value for values in passed for name, value in values.items()}
 
 
 def write_schedule(changes: Mapping[int, Mapping[str, object]]) -> str:
@@ -99,7 +105,7 @@ class Settings(GameSettings, Architecture):
     replay_size: int = Field(default=60_000, ge=1)
     """The newest positions that are kept to learn from."""
     replay_start: int = Field(default=0, ge=0)
-    """Positions that are kept at first, growing with the run to `replay_size`; 0 keeps those."""
+    """The replay's size at first, from which it grows to `replay_size`; 0 starts at full size."""
     recent_share: float = Field(default=0, ge=0, le=1)
     """Share of each batch that is drawn from the newest iteration alone."""
     reanalyze: float = Field(default=0, ge=0, le=1)

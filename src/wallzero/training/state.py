@@ -40,6 +40,7 @@ class Totals(NamedTuple):
     """Counters of a run's progress. A run from before 0.2.0 starts counting when continued."""
 
     positions: int = 0  # played so far
+    began_at: int = 0  # the positions of the checkpoint that the run began from
     rated_at: int = 0  # the positions at the last rating
     elo: int = 600  # the last rating, or at first a guess
     has_caught_up: bool = False  # the network has scored half against its teacher

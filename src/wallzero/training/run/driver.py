@@ -133,7 +133,7 @@ def _repeat(
             with stages.stage("saving", None):
                 saver.finish()
             if (shape := following.latest.network.architecture) != settings.architecture:
-                observer.note(f"A {shape.blocks}x{shape.channels} network has taken over")
+                observer.note(f"The network is now {shape.blocks}x{shape.channels}")
                 settings = settings.model_copy(update=dict(shape))
             metrics |= _bookkeeping(settings, state, stages, metrics, trainer.learners)
             state, stages = following.recorded(metrics), Stages(observer, deadline)

@@ -7,6 +7,7 @@ from wallzero.net.devices import CPU, describe_device
 from wallzero.training.presets import PRESETS
 from wallzero.training.rating import ANCHORS, FEWEST_GAMES, describe_rating, rate
 from wallzero.training.run.placement import Machine, describe_workers
+from wallzero.training.schedule import scheduled
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
 from wallzero.training.state import RunState
@@ -18,14 +19,14 @@ def introduce(
     settings: Settings, state: RunState, workers: Workers, machine: Machine, observer: Observer
 ) -> RunState:
     """Show the plan and rate a newly resumed checkpoint. Return the state with that rating."""
-    observer.note(_plan(settings, machine, workers))
+    observer.note(_plan(scheduled(settings, state.totals.positions), machine, workers))
     has_just_resumed = "began_from" in state.latest.notes and state.record["metrics"] is None
     if not (has_just_resumed and settings.rating_positions):
         return state
     stages = Stages(observer, NEVER)
     rating = rate(state.best.network, settings, state.totals.elo, FEWEST_GAMES, workers, stages)
     observer.note(f"The checkpoint rates {describe_rating(rating)}")
-    if settings.network == "classic":
+    if _is_outdated(settings):
         observer.note(_faster_way(settings, rating))
     return state._replace(totals=state.totals._replace(elo=round(rating.elo)))
 
@@ -43,8 +44,14 @@ def _plan(settings: Settings, machine: Machine, workers: Workers) -> str:
     )
 
 
+def _is_outdated(settings: Settings) -> bool:
+    """Whether it trains as the original does, or as the `cpu` preset of 0.1.0 did."""
+    is_old_cpu = settings.preset == "cpu" and not (settings.schedule or settings.quantized)
+    return settings.network == "classic" or (settings.network == "wallzero" and is_old_cpu)
+
+
 def _faster_way(settings: Settings, rating: Rating) -> str:
-    """Advise the user of a classic checkpoint on how to start a run that learns faster.
+    """Advise the user of an outdated checkpoint on how to start a run that learns faster.
 
     A new run passes `club` within minutes, so only a stronger network is suggested as a teacher.
     """
@@ -57,6 +64,6 @@ def _faster_way(settings: Settings, rating: Rating) -> str:
     if rating.elo_low > ANCHORS["club"] and not options:
         options = " --teacher CHECKPOINT"
     return (
-        "wallzero's own network learns much faster than the original's. The quicker way to a "
-        f"stronger one is a new run: wallzero train --run runs/new{options}"
+        "This checkpoint's settings learn much more slowly than today's. The quicker way to a "
+        f"stronger network is a new run: wallzero train --run runs/new{options}"
     )

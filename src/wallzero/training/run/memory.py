@@ -9,11 +9,11 @@ from wallzero.errors import WallzeroError
 from wallzero.net.devices import CPU, is_cuda
 from wallzero.search.gpu_searchers import tree_bytes
 from wallzero.search.rule import rule_of
+from wallzero.search.settings import USUAL_PLIES_A_ROW
 from wallzero.training.replay import row_bytes
 from wallzero.training.run.placement import Machine
 from wallzero.training.settings import Settings
 
-_PLIES_A_ROW = 8  # A game lasts about this many plies for each row of the board.
 _SAVED_TENSORS_A_LAYER = 3
 _LIBRARIES_BYTES = 3 * 2**28  # what CUDA, cuDNN and their workspaces take of a GPU
 _SMALLEST_REPLAY = 100_000
@@ -42,7 +42,7 @@ def fitting_replay_size(settings: Settings, machine: Machine) -> int:
 def _needs(settings: Settings, machine: Machine) -> dict[str, Counter[str]]:
     """Estimate the bytes needed, by device and setting. A lower bound: only large arrays count."""
     ply = 2 * settings.actions + 48
-    plies = min(settings.max_moves, _PLIES_A_ROW * settings.size)
+    plies = min(settings.max_moves, USUAL_PLIES_A_ROW * settings.size)
     learner = machine.learner if is_cuda(machine.learner) else CPU
     needs: dict[str, Counter[str]] = defaultdict(Counter)
     needs[CPU]["replay_size"] += settings.replay_size * ply

@@ -134,7 +134,8 @@ def _new_settings(
         implied["auxiliary_heads"] = False
     if recipe.code:  # A CUDA graph would not follow branches in the user's Python code.
         implied["capture_steps"] = False
-    settings = resolve_settings(found.settings if found else {}, implied | asked)
+    base, positions = (found.settings, found.positions) if found else ({}, 0)
+    settings = resolve_settings(base, implied | asked, positions)
     rows = (
         settings.replay_size if "replay_size" in asked else fitting_replay_size(settings, machine)
     )
@@ -177,7 +178,7 @@ def begin_run(folder: RunFolder, new: NewRun) -> tuple[Settings, RunState]:
         checkpoint.notes["teaching"] = keep_teacher(teacher, folder.path)
     if games:
         checkpoint.notes["teaching"] = keep_games(games, folder.path, settings)
-    totals = Totals(positions, rated_at=positions)
+    totals = Totals(positions, rated_at=positions, began_at=positions)
     folder.commit(state := RunState(checkpoint, checkpoint, totals=totals).recorded())
     folder.write_settings(settings)
     return settings, state
@@ -191,7 +192,7 @@ def continue_run(
     stored, overrides = (
         brought_up_to_date(each, latest) for each in (folder.read_settings(), recipe.overrides)
     )
-    settings = resolve_settings(latest.settings | stored, overrides)
+    settings = resolve_settings(latest.settings | stored, overrides, state.totals.positions)
     require_unchanged(latest.settings | dict(latest.network.architecture), settings, folder.path)
     _fit_to(machine, settings)
     advice = "give another --run, or leave that option out to continue"

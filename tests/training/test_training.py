@@ -353,7 +353,7 @@ def test_a_setting_of_the_users_holds_for_the_whole_run():
     def at_last(**asked):
         return scheduled(resolve_settings({}, asked), positions=10**9)
 
-    assert (at_last().considered, at_last().blocks) == (8, 6)
+    assert (at_last().considered, at_last().blocks) == (16, 6)
     chosen = at_last(considered=4, blocks=2)
     assert (chosen.considered, chosen.blocks, chosen.value_weight) == (4, 2, 3)
     assert at_last(student_channels=64).blocks == at_last(network="classic").blocks == 3

@@ -60,7 +60,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "schedule": (
             "150_000: considered=8, td_lambda=0.8, value_weight=3, overlap=true;"
             "1_000_000: blocks=6, games=96, batch_size=256, weight_averaging=0.995;"
-            "2_000_000: race_lambda=1, copy_share=0.2"
+            "2_000_000: race_lambda=1, copy_share=0.2;"
+            "5_100_000: sims=96, considered=16, weight_averaging=0.999"
         ),
     },
     "gpu": {

@@ -106,6 +106,14 @@ def test_bad_moves_count_for_less_in_a_nodes_value(seed):
     assert lead_over_plain_mean(Tuning()) > 1e-3
 
 
+def test_a_search_looks_more_widely_once_its_visits_pass_c_base():
+    def moves_tried(c_base):
+        search = AnytimeSearch([hashed_evaluator(9, sharpness=4)], 2, tuning=Tuning(c_base=c_base))
+        return len(search_for(search, starting_state(9, 10), 1000).candidates())
+
+    assert moves_tried(10.0) > moves_tried(1e9)
+
+
 def test_a_full_graph_makes_room_and_goes_on():
     search = AnytimeSearch([constant_evaluator(9)], megabytes=0.5)
     assert sum(array.nbytes for array in search.graph) <= 2**19

@@ -24,6 +24,7 @@ class Tuning(NamedTuple):
     """Tuned by matches of `default:3` against itself. `scripts/ablate.py` measures a change."""
 
     c_puct: float = 1.0
+    c_base: float = 19_652.0  # AlphaZero's: around so many visits, `c_puct` begins to grow
     first_play: float = 0.06  # how much worse than its node an untried move is taken to be
     temperature: float = 1.45  # of the priors: Gumbel's targets make a policy too sure for PUCT
     value_weight: float = 6.0  # of a move's value, against the logarithm of its visits, in `merit`
@@ -63,7 +64,7 @@ def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
         child = graph.nodes[edge.child]
         if edge.visits:
             q = q_value(graph, edge)
-            weight = edge.visits * math.exp(tuning.selectivity * min(0.0, q - node.value))
+            weight = edge.visits * math.exp(tuning.selectivity * min(0.0, q - float(node.value)))
             visits, weights, total = visits + edge.visits, weights + weight, total + weight * q
         if is_won(child):
             longest = max(longest, child.plies)
@@ -81,7 +82,8 @@ def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
 @kernel
 def select_edge(graph: Graph, node: GraphNode, tuning: Tuning) -> int:
     """By PUCT: an edge, or UNTRIED, or NONE if every move is lost or is with the network."""
-    exploration = tuning.c_puct * math.sqrt(node.visits) * PRIOR_UNIT
+    c_puct = tuning.c_puct + math.log(1 + node.visits / tuning.c_base)
+    exploration = c_puct * math.sqrt(node.visits) * PRIOR_UNIT
     best, highest, index = NONE, -math.inf, node.last_edge
     while index != NONE:
         edge = graph.edges[index]

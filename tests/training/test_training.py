@@ -331,6 +331,7 @@ def test_auxiliary_heads_learn_stay_out_of_the_network_and_can_be_switched(train
 
 def test_scheduled_settings_take_over_as_if_they_had_been_set_by_hand(train, tmp_path):
     later = {"considered": 3, "td_lambda": 0.5, "value_weight": 4, "batch_size": 6, "games": 3}
+    later |= {"c_scale": 0.2, "random_share": 0.9}
     train(tmp_path / "by hand", 1)
     train(tmp_path / "by hand", 2, **later)
     train(tmp_path / "timed", 2, schedule=write_schedule({1: later, 10**6: {"sims": 1}}))
@@ -353,7 +354,7 @@ def test_a_setting_of_the_users_holds_for_the_whole_run():
     def at_last(**asked):
         return scheduled(resolve_settings({}, asked), positions=10**9)
 
-    assert (at_last().considered, at_last().blocks) == (16, 6)
+    assert (at_last().considered, at_last().blocks) == (12, 6)
     chosen = at_last(considered=4, blocks=2)
     assert (chosen.considered, chosen.blocks, chosen.value_weight) == (4, 2, 3)
     assert at_last(student_channels=64).blocks == at_last(network="classic").blocks == 3

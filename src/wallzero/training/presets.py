@@ -61,7 +61,8 @@ PRESETS: dict[str, dict[str, Any]] = {
             "150_000: considered=8, td_lambda=0.8, value_weight=3, overlap=true;"
             "1_000_000: blocks=6, games=96, batch_size=256, weight_averaging=0.995;"
             "2_000_000: race_lambda=1, copy_share=0.2;"
-            "5_100_000: sims=96, considered=16, weight_averaging=0.999"
+            "5_100_000: sims=96, considered=16, weight_averaging=0.999;"
+            "8_890_000: sims=48, considered=12, c_scale=0.2, random_share=0.4"
         ),
     },
     "gpu": {
@@ -69,6 +70,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "channels": 64,
         "detours": True,
         "max_moves": 160,
+        "random_share": 0.4,
         "copy_share": 0.2,
         "games": 8192,
         "continuous": True,

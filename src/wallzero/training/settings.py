@@ -26,7 +26,7 @@ SHAPE = ("blocks", "channels", "block_kinds")
 SCHEDULABLE = (
     *("blocks", "games", "sims", "considered", "c_scale", "td_lambda", "value_weight", "overlap"),
     *("samples_per_position", "batch_size", "learning_rate", "muon_rate", "weight_averaging"),
-    *("race_lambda", "copy_share"),
+    *("race_lambda", "copy_share", "random_share"),
 )
 """The settings that `schedule` can change."""
 

@@ -246,7 +246,7 @@ def test_a_resumed_step_is_the_step_that_the_original_would_take(fast_pt, monkey
     settings = Settings.checked(checkpoint.settings | {"recent_share": 0})
     games = [tuple(action for _, action in random_game(5, 3, seed)) for seed in range(9)]
     samples = samples_of(plies_of_games(games, settings.start), settings)
-    learner = Learners(settings, Replay(settings, HOST, [Shard(1, 1, samples)]), "cpu").of(
+    learner = Learners(settings, Replay(settings, HOST, [(Shard(1, 1), samples)]), "cpu").of(
         checkpoint
     )
     after, _ = learner.learn(checkpoint, 1, steps=1, stage=Stage())

@@ -88,7 +88,7 @@ def test_only_races_are_thinned():
 
 def shard_of(number, seed, plies):
     game = tuple(action for _, action in random_game(5, 3, seed, plies))
-    return Shard(number, number, samples_of(plies_of_games([game], START), BARE_RESULTS))
+    return Shard(number, number), samples_of(plies_of_games([game], START), BARE_RESULTS)
 
 
 @given(
@@ -100,13 +100,20 @@ def test_the_replay_holds_the_newest_positions_and_rebuilds_alike(seed, size, le
     settings = Settings.checked(TINY | {"replay_size": size, "mirror": False})
     shards = [shard_of(number, seed + number, length) for number, length in enumerate(lengths)]
     replay = Replay(settings, HOST, shards)
-    newest = np.concatenate([shard.samples.state for shard in shards])[::-1][:size]
+    newest = np.concatenate([samples.state for _, samples in shards])[::-1][:size]
     ages = np.arange(len(replay))
-    assert np.array_equal(replay.states(ages), newest)
+    assert np.array_equal(replay.samples(ages).state, newest)
     replay.choose(some := np.resize(ages[::-3], settings.batch_size))
     assert np.array_equal(replay.batch().planes, encode_all(newest[some], settings.planes_shape))
-    assert sum(len(shard.samples.state) for shard in replay.shards[1:]) < size
-    rebuilt = Replay(settings, HOST, replay.shards)
+    assert sum(list(replay.shards.values())[1:]) < size
+
+    chosen, files = ages[seed % 3 :: 7], dict(shards)
+    policy, value = np.ones((len(chosen), settings.actions), np.float16), chosen.astype(np.float32)
+    changed = replay.revise(Revisions(chosen, None, None, policy, value), iteration=9)
+    owners = np.concatenate([[name.iteration] * len(each.state) for name, each in shards])[::-1]
+    assert changed.keys() == {(number, 9) for number in owners[chosen]}
+    assert np.array_equal(replay.samples(chosen).search_value, value)
+    rebuilt = Replay(settings, HOST, [(name, (files | changed)[name]) for name in replay.shards])
     for each in (replay, rebuilt):
         each.choose(each.draw_ages(np.random.default_rng(1)))
     batches = replay.batch(), rebuilt.batch()
@@ -120,7 +127,7 @@ def test_a_share_of_each_batch_is_recent_and_mirrored_targets_stay_legal():
     assert (ages == 0).mean() == pytest.approx(0.5 + 0.5 / len(replay), abs=0.01)
     batch = replay.batch()
     assert batch.is_legal[batch.policy > 0].all()
-    plain = encode_all(replay.states(np.arange(len(replay)))[ages], settings.planes_shape)
+    plain = encode_all(replay.samples(ages).state, settings.planes_shape)
     assert np.array_equal(batch.planes[1::2], plain[1::2])
     assert not np.array_equal(batch.planes[::2], plain[::2])
 
@@ -163,15 +170,15 @@ def test_rows_without_a_policy_target_count_for_the_value_alone():
 )
 def test_reanalysis_moves_the_value_target(changes, expected):
     settings = resolve_settings(TINY | {"preset": "cpu", "mirror": False} | changes, {})
-    before = Shard(1, 1, samples_of(plies_of_games([WON_BY_FIRST], START), BARE_RESULTS))
-    replay = Replay(settings, HOST, [before])
-    found = Revisions(np.array([0]), None, None, before.samples.policy[-1:], np.float32([-0.6]))
-    replay.revise(found, iteration=2)
-    for each in (replay, Replay(settings, HOST, replay.shards)):
+    before = samples_of(plies_of_games([WON_BY_FIRST], START), BARE_RESULTS)
+    replay = Replay(settings, HOST, [(Shard(1, 1), before)])
+    found = Revisions(np.array([0]), None, None, before.policy[-1:], np.float32([-0.6]))
+    changed = replay.revise(found, iteration=2)
+    for each in (replay, Replay(settings, HOST, changed.items())):
         each.choose(np.arange(settings.batch_size) % 2)
         win, _, loss = each.batch().outcome[:2].T
         assert (win - loss).tolist() == pytest.approx([expected, -1])
-    assert before.samples.game_return[-1] == 1
+    assert before.game_return[-1] == 1
 
 
 @given(seeds, strategies.sampled_from([3, 5, 9]))
@@ -180,7 +187,7 @@ def test_the_future_marks_every_later_move_where_the_mover_sees_it(seed, size):
     start, actions = game[0][0], tuple(action for _, action in game)
     settings = Settings.checked(TINY | {"size": size, "batch_size": 2 * len(game)})
     samples = samples_of(plies_of_games([actions, actions], start), settings)
-    replay = Replay(settings, HOST, [Shard(1, 1, samples)])
+    replay = Replay(settings, HOST, [(Shard(1, 1), samples)])
     replay.choose(np.arange(len(game))[::-1].repeat(2) + len(game))  # each one mirrored, then not
     names = position_after(start, actions).moves
     for index, found in enumerate(replay.batch().future.numpy()):

@@ -69,7 +69,7 @@ def samples_per_second(
     """Measure how fast a learner on `device` trains, with its replay on the device `kernels`."""
     plan = PlayerGames(ScriptedPlayer(), settings.start, 64, settings.max_moves, seed=0)
     samples = samples_of(play_against_itself(plan, InlineWorker(), report_nothing).plies, settings)
-    replay = Replay(settings, runtime_on(kernels), [Shard(0, 0, samples)])
+    replay = Replay(settings, runtime_on(kernels), [(Shard(0, 0), samples)])
     learner = Learners(settings, replay, device).of(checkpoint)
     warm, _ = learner.learn(checkpoint, 1, EAGER_CALLS + 1 if kernels != CPU else 1, Stage())
     began, stage = time.perf_counter(), Stage(Deadline(time.time() + seconds) if seconds else NEVER)

@@ -28,7 +28,7 @@ from wallzero.training.schedule import (
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
 from wallzero.training.state import RunState, Totals
-from wallzero.training.targets import Shard
+from wallzero.training.targets import Shard, on_host
 from wallzero.workers.base import Workers
 from wallzero.workers.progress import Metrics
 
@@ -70,11 +70,13 @@ class Trainer:
 
         # Store: the new positions join the replay, where older ones may get fresher targets.
         replay.window = replay_window(settings, totals.positions)
+        unsaved = {Shard(number, number): on_host(samples)}
         if count := int(settings.reanalyze * len(replay)):
             key = settings.key(number, Purpose.REANALYSIS)
             with stages.stage("reanalysis", count) as stage:
-                replay.revise(reanalyse(engine, replay, count, key, self.workers, stage), number)
-        replay.add(Shard(number, number, samples))
+                revisions = reanalyse(engine, replay, count, key, self.workers, stage)
+                unsaved |= replay.revise(revisions, number)
+        replay.add(Shard(number, number), samples)
 
         # Learn: gradient steps on batches from the replay, by the network and by any student.
         latest, losses = learning.result() if learning else learn(totals)
@@ -93,7 +95,7 @@ class Trainer:
             rating = rate(state.best.network, settings, totals.elo, games, self.workers, stages)
             totals = totals._replace(rated_at=totals.positions, elo=round(rating.elo))
             metrics |= rating._asdict()
-        return state._replace(totals=totals), {"iteration": number} | metrics
+        return state._replace(totals=totals, unsaved=unsaved), {"iteration": number} | metrics
 
     def learn(
         self, state: RunState, now: Settings, stages: Stages, totals: Totals, is_shown: bool = True
@@ -103,7 +105,7 @@ class Trainer:
         replay.window = replay_window(now, totals.positions)
         learners.follow(now, step_size_share(now, totals.positions))
         origin = deepened(state.best if now.gate_resets else state.latest, now.blocks, now.seed)
-        steps = learning_steps(now, len(replay.shards[-1].samples.state)) if len(replay) else 0
+        steps = learning_steps(now, replay.newest) if len(replay) else 0
         with stages.stage("learning", steps, is_shown) as stage:
             latest, losses = learners.of(origin).learn(
                 origin, state.latest.iteration + 1, steps, stage

@@ -33,7 +33,7 @@ def reanalyse(
 ) -> Revisions:
     """Search `count` positions of the replay again. The random `key` chooses them."""
     revisions = Revisions(**stage.work) if stage.work else _choose(engine, len(replay), count, key)
-    requests = requests_for(replay.states(revisions.age), revisions.key)
+    requests = requests_for(replay.samples(revisions.age).state, revisions.key)
     left = np.flatnonzero(~revisions.is_done)
     shares = [rows for rows in np.array_split(left, len(workers.devices)) if len(rows)]
     jobs = [(engine, requests[rows], stage.deadline) for rows in shares]

@@ -1,6 +1,6 @@
 """The replay: it stores the newest samples on the kernels' device, and draws training batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +38,13 @@ def row_bytes(settings: Settings) -> int:
 
 
 def _empty_rows(rows: int, settings: Settings, device: torch.device) -> dict[str, Tensor]:
-    """Allocate the stored columns of the replay. Planes and legal moves are computed later."""
+    """Allocate the columns of `PackedSamples`. Planes and legal moves are computed later."""
     columns: dict[str, tuple[torch.dtype, *tuple[int, ...]]] = {
         "state": (torch.int64, PACKED_WORDS),
         "policy": (torch.float16, settings.actions),
-        "outcome": (torch.float32, 3),
         "search_value": (torch.float32,),
+        "game_return": (torch.float32,),
+        "is_drawn": (torch.bool,),
         "game": (torch.int64,),
         "action": (torch.int64,),
         "margin": (torch.float32,),
@@ -56,19 +57,24 @@ def _empty_rows(rows: int, settings: Settings, device: torch.device) -> dict[str
 
 
 class Replay:
-    """A ring buffer of samples on the runtime's device. The shards are kept on the host too.
+    """A ring buffer of samples on the runtime's device.
 
     Positions are addressed by age, 0 being the newest, so what is drawn does not depend on where
     the ring happened to start: a continued run sees the batches of one never stopped.
     """
 
-    def __init__(self, settings: Settings, runtime: Runtime, shards: Iterable[Shard] = ()) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        runtime: Runtime,
+        shards: Iterable[tuple[Shard, PackedSamples]] = (),
+    ) -> None:
         self._settings, self.runtime = settings, runtime
-        self.shards: list[Shard] = []
+        self.shards: dict[Shard, int] = {}  # the number of samples in each, oldest first
         self.window = settings.replay_size  # the newest samples that are kept; at most that
         self._next_row = self._stored = 0
         self._drawn = runtime.zeros((settings.batch_size,), np.int64)
-        device = torch.as_tensor(self._drawn).device
+        self._device = device = torch.as_tensor(self._drawn).device
         self._ring = _empty_rows(settings.replay_size, settings, device)
         self._bits = torch.arange(FUTURE_PLANES, dtype=torch.uint8, device=device)
         self._mirrored_planes, self._mirrored_future, self._mirrored_actions = (
@@ -79,58 +85,56 @@ class Replay:
                 mirrored_actions_order(settings.size),
             )
         )
-        for shard in shards:
-            self.add(shard)
+        for shard, samples in shards:
+            self.add(shard, samples)
 
     def __len__(self) -> int:
         return min(self.window, self._stored)
+
+    @property
+    def newest(self) -> int:
+        """The number of samples in the newest shard."""
+        return next(reversed(self.shards.values()))
 
     def follow(self, settings: Settings) -> None:
         """Draw batches of the size that these settings ask for."""
         self._settings = settings
         self._drawn = self.runtime.zeros((settings.batch_size,), np.int64)
 
-    def add(self, shard: Shard) -> None:
-        self.shards.append(shard._replace(samples=on_host(shard.samples)))
-        self._stored += len(shard.samples.state)
-        while self._stored - len(self.shards[0].samples.state) >= self.window:
-            self._stored -= len(self.shards.pop(0).samples.state)
-        newest = shard.samples.rows(slice(-self._settings.replay_size, None))
-        self._next_row += len(newest.state)
-        self._put(np.arange(len(newest.state))[::-1], newest)
+    def add(self, shard: Shard, samples: PackedSamples) -> None:
+        """Add the newest shard, and forget those that lie wholly outside the window."""
+        self.shards[shard] = len(samples.state)
+        self._stored += len(samples.state)
+        while self._stored - self.shards[oldest := next(iter(self.shards))] >= self.window:
+            self._stored -= self.shards.pop(oldest)
+        kept = samples.rows(slice(-self._settings.replay_size, None))
+        self._next_row += len(kept.state)
+        self._put(np.arange(len(kept.state))[::-1], kept)
 
-    def _locate(self, ages: Integers) -> Iterator[tuple[int, Integers, Integers]]:
-        """Yield (shard index, ages, rows in the shard) for each shard with some of `ages`."""
-        youngest = 0
-        for index in reversed(range(len(self.shards))):
-            count = len(self.shards[index].samples.state)
-            held = ages[(youngest <= ages) & (ages < youngest + count)]
-            if len(held):
-                yield index, held, youngest + count - 1 - held
-            youngest += count
+    def samples(self, ages: Integers) -> PackedSamples:
+        """Copy the samples of `ages` to the host."""
+        return on_host(self._take(torch.from_numpy(self._rows(ages))))
 
-    def states(self, ages: Integers) -> Integers:
-        """Return the packed positions of the samples of `ages`, which must be ascending."""
-        located = self._locate(ages)
-        return np.concatenate(
-            [self.shards[index].samples.state[rows] for index, _, rows in located]
-        )
+    def revise(self, revisions: Revisions, iteration: int) -> dict[Shard, PackedSamples]:
+        """Update samples with what reanalysis found. Return the changed shards, newly named."""
+        samples, value = self.samples(revisions.age), revisions.value
+        samples.game_return[:] += self._settings.reanalysis_weight * (value - samples.game_return)
+        self._put(revisions.age, samples._replace(policy=revisions.policy, search_value=value))
 
-    def revise(self, revisions: Revisions, iteration: int) -> None:
-        """Update old samples with the policies and values that reanalysis found."""
-        ages, policy, value = revisions.age, revisions.policy, revisions.value
-        for index, held, rows in self._locate(ages):
-            fresh, shard = np.searchsorted(ages, held), self.shards[index]
-            samples = PackedSamples._make(map(np.copy, shard.samples))  # It may be being saved.
-            samples.policy[rows], samples.search_value[rows] = policy[fresh], value[fresh]
-            change = value[fresh] - samples.game_return[rows]
-            samples.game_return[rows] += self._settings.reanalysis_weight * change
-            self.shards[index] = Shard(shard.iteration, iteration, samples)
-            self._put(held, samples.rows(rows))
+        counts, self.shards, changed, end = self.shards, {}, {}, self._stored
+        for shard, count in counts.items():
+            # The ring may have overwritten the start of the oldest shard.
+            ages = np.arange(end - count, min(end, self._settings.replay_size))[::-1]
+            is_changed = np.isin(ages, revisions.age).any()
+            name = Shard(shard.iteration, iteration) if is_changed else shard
+            if is_changed:
+                changed[name] = self.samples(ages)
+            self.shards[name], end = count, end - count
+        return changed
 
     def draw_ages(self, random: np.random.Generator) -> Integers:
         """Draw the ages of one batch, taking `recent_share` of them from the newest shard."""
-        size, newest = self._settings.batch_size, len(self.shards[-1].samples.state) or len(self)
+        size, newest = self._settings.batch_size, self.newest or len(self)
         is_recent = np.arange(size) < int(self._settings.recent_share * size)
         return random.integers(np.where(is_recent, min(newest, len(self)), len(self)))
 
@@ -144,13 +148,19 @@ class Replay:
         Nothing is read back from the device, so a CUDA graph can capture this.
         """
         settings, runtime = self._settings, self.runtime
-        drawn = {name: column[torch.as_tensor(self._drawn)] for name, column in self._ring.items()}
-        state, drawn["future"] = drawn["state"], drawn["future"][..., None] >> self._bits & 1
+        drawn = self._take(torch.as_tensor(self._drawn))
+        state = torch.as_tensor(drawn.state)
         planes = runtime.zeros((len(state), *settings.planes_shape), np.int8)
         encode(runtime.adopt(state), planes, runtime)
         is_legal = runtime.zeros((len(state), settings.actions), bool)
         runtime.launch(mark_legal, len(state), runtime.adopt(state), is_legal)
-        batch = Batch(torch.as_tensor(planes), torch.as_tensor(is_legal), **drawn)
+        columns = drawn._asdict() | {
+            "planes": planes,
+            "is_legal": is_legal,
+            "outcome": drawn.outcome_targets(settings.value_lambda),
+            "future": torch.as_tensor(drawn.future)[..., None] >> self._bits & 1,
+        }
+        batch = Batch._make(torch.as_tensor(columns[name]) for name in Batch._fields)
         if settings.mirror:
             for column, order in (
                 (batch.planes.flatten(1), self._mirrored_planes),
@@ -165,12 +175,13 @@ class Replay:
     def _rows(self, ages: Integers) -> Integers:
         return (self._next_row - 1 - ages) % self._settings.replay_size
 
+    def _take(self, rows: Tensor) -> PackedSamples:
+        return PackedSamples._make(self._ring[name][rows] for name in PackedSamples._fields)
+
     def _put(self, ages: Integers, samples: PackedSamples) -> None:
-        outcome = samples.outcome_targets(self._settings.value_lambda)
-        columns, device = samples._asdict() | {"outcome": outcome}, self._ring["state"].device
-        rows = torch.from_numpy(self._rows(ages)).to(device)
-        for name, target in self._ring.items():
-            target[rows] = torch.as_tensor(columns[name], device=device)
+        rows = torch.from_numpy(self._rows(ages)).to(self._device)
+        for name, column in samples._asdict().items():
+            self._ring[name][rows] = torch.as_tensor(column, device=self._device)
 
 
 def mirrored_planes_order(

@@ -1,6 +1,6 @@
 """The state that a run needs to continue, and the record of that state in its checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.formats.loading import with_factory
 from wallzero.self_play.plies import Plies
 from wallzero.self_play.rounds import Slots
-from wallzero.training.targets import Shard
+from wallzero.training.targets import PackedSamples, Shard
 from wallzero.workers.progress import Metrics
 
 
@@ -54,6 +54,7 @@ class RunState(NamedTuple):
     student: Checkpoint | None = None
     candidates: Candidates | None = None
     totals: Totals = Totals()
+    unsaved: Mapping[Shard, PackedSamples] = {}  # the shards that this iteration made or changed
 
     @property
     def record(self) -> dict[str, Any]:
@@ -76,7 +77,7 @@ class RunState(NamedTuple):
         candidates = self.candidates
         record = {
             "best": self.best.iteration,
-            "shards": [[shard.iteration, shard.revised] for shard in self.shards],
+            "shards": [list(shard) for shard in self.shards],
             "metrics": metrics,
             "totals": self.totals._asdict(),
             "has_unfinished": self.unfinished is not None,

@@ -68,11 +68,10 @@ class PackedSamples(NamedTuple):
 
 
 class Shard(NamedTuple):
-    """One iteration's samples. Reanalysis writes a new file, so older checkpoints keep theirs."""
+    """Names an iteration's stored samples. Reanalysis renames them, so older files stay valid."""
 
     iteration: int
-    revised: int  # the iteration that last changed it
-    samples: PackedSamples
+    revised: int  # the iteration that last changed them
 
 
 def on_host(columns: Columns) -> Columns:

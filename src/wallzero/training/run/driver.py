@@ -21,6 +21,7 @@ from wallzero.training.run.folder import RunFolder
 from wallzero.training.run.introduction import introduce
 from wallzero.training.run.length import RunLength
 from wallzero.training.run.placement import Machine, choose_hardware
+from wallzero.training.run.recovery import read_shards
 from wallzero.training.run.start import Recipe, begin_run, continue_run, plan_run
 from wallzero.training.run.suspension import resume, suspend
 from wallzero.training.schedule import phases
@@ -61,8 +62,9 @@ def train(
 
             source = state.latest.notes.get("teaching")
             teacher = open_teacher(source, path, settings) if source else None
-            replay = Replay(settings, runtime_on(machine.kernels), state.shards)
-            state = state._replace(shards=())  # The replay has them, and frees them as they age.
+            replay = Replay(
+                settings, runtime_on(machine.kernels), read_shards(folder, state.shards)
+            )
             step_size = partial(length.step_size, settings.decay_share)
             learners = Learners(settings, replay, machine.learner, recipe.objective, step_size)
             with closing(BackgroundMatches(max(1, machine.cores - 1))) as background:

@@ -81,10 +81,8 @@ class RunFolder:
     def commit(self, state: RunState, before: RunState | None = None) -> None:
         """Save a state that `RunState.recorded` returned. Its arrays must be on the host."""
         latest, best, iteration = state.latest, state.best, state.latest.iteration
-        for shard in state.shards:
-            if shard.revised == iteration:
-                file = self.shard_file(shard.iteration, shard.revised)
-                write_archive(file, SHARD_FORMAT, Archive({}, shard.samples._asdict()))
+        for shard, samples in state.unsaved.items():
+            write_archive(self.shard_file(*shard), SHARD_FORMAT, Archive({}, samples._asdict()))
         if state.unfinished:
             archive = Archive({}, state.unfinished.arrays())
             write_archive(self.unfinished_file(iteration), UNFINISHED_FORMAT, archive)

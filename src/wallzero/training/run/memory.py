@@ -45,7 +45,6 @@ def _needs(settings: Settings, machine: Machine) -> dict[str, Counter[str]]:
     plies = min(settings.max_moves, USUAL_PLIES_A_ROW * settings.size)
     learner = machine.learner if is_cuda(machine.learner) else CPU
     needs: dict[str, Counter[str]] = defaultdict(Counter)
-    needs[CPU]["replay_size"] += settings.replay_size * ply
     needs[CPU]["cache_megabytes"] += int(machine.cores * settings.cache_megabytes * 2**20)
     needs[machine.kernels]["replay_size"] += settings.replay_size * row_bytes(settings)
     if settings.continuous:

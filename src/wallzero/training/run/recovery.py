@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -41,6 +41,11 @@ def open_run(folder: RunFolder, warn: Callable[[str], None]) -> RunState:
     for leftover in folder.path.glob(f"*/*.safetensors{PARTIAL_SUFFIX}"):
         discard(leftover)
     return state
+
+
+def read_shards(folder: RunFolder, names: Iterable[Shard]) -> Iterator[tuple[Shard, PackedSamples]]:
+    """Read the shards one at a time, so that a replay never has to fit in memory twice."""
+    return ((shard, _read_samples(folder.shard_file(*shard))) for shard in names)
 
 
 def read_replay(folder: RunFolder) -> list[PackedSamples]:
@@ -145,11 +150,8 @@ class _WholeFiles:
             lacking.append((found := self.read(file, reader)) is None)
             return found
 
-        shards = [
-            Shard(iteration, revised, samples)
-            for iteration, revised in record["shards"]
-            if (samples := part(folder.shard_file(iteration, revised), _read_samples))
-        ]
+        named = map(Shard._make, record["shards"])
+        shards = [shard for shard in named if part(folder.shard_file(*shard), _read_samples)]
         unfinished = student = candidates = student_candidate = None
         if record.get("has_unfinished"):
             unfinished = part(folder.unfinished_file(latest.iteration), _read_unfinished)

@@ -82,6 +82,19 @@ def test_a_released_runs_replay_is_decoded(data):
     assert "without game, action, margin" in repr(replay)
 
 
+def test_a_replay_too_large_for_memory_is_refused_and_its_newest_part_loads(data, monkeypatch):
+    run = data / "format_1" / "run"
+    whole = wallzero.load_samples(run)
+    assert same_arrays(vars(wallzero.load_samples(run, newest=10**9)), vars(whole))
+    monkeypatch.setattr("wallzero.self_play.samples_file.spare_memory", lambda: whole.planes.nbytes)
+    with pytest.raises(WallzeroError, match="GB is free; ask for fewer with newest="):
+        wallzero.load_samples(run)
+    expected = {name: column[-7:] for name, column in vars(whole).items()}
+    assert same_arrays(vars(wallzero.load_samples(run, newest=7)), expected)
+    with pytest.raises(WallzeroError, match="newest"):
+        wallzero.load_samples(run, newest=0)
+
+
 @pytest.mark.parametrize("name", ["samples.npz", "samples.safetensors"])
 def test_a_released_file_of_samples_opens_and_says_what_it_lacks(data, name):
     samples = wallzero.load_samples(data / "format_2" / name)

@@ -30,6 +30,7 @@ class Numbers(Options):
     iterations: int | None = Field(default=None, ge=0)
     minutes: float | None = Field(default=None, ge=0)
     checkpoints: int | None = Field(default=None, ge=1)
+    newest: int | None = Field(default=None, ge=1)
     patience: float | None = Field(default=None, ge=0.1, le=86_400)
     # Here these only become plain integers. Their ranges are checked where they are used.
     size: int | None = None

@@ -16,7 +16,12 @@ from wallzero.players.network import NetworkPlayer
 from wallzero.self_play.any_player import PlayerGames, get_ready, play_against_itself
 from wallzero.self_play.plies import plies_of_games
 from wallzero.self_play.samples import Samples, decoded, samples_of_games
-from wallzero.self_play.samples_file import holds_arrays, read_samples, require_room
+from wallzero.self_play.samples_file import (
+    holds_arrays,
+    read_samples,
+    require_room,
+    require_room_for_games,
+)
 from wallzero.workers.hardware import find_hardware, open_workers
 from wallzero.workers.progress import report_nothing
 
@@ -43,21 +48,24 @@ def selfplay(
         spec = spec.with_settings(sims=asked.sims)
     start = shared_start([spec], size, walls)
     plan = PlayerGames(spec, start, asked.games, shared_move_cap([spec], max_moves), asked.seed)
-    require_room(plan.games, start.size, plan.move_cap)
+    require_room_for_games(plan.games, start.size, plan.move_cap)
     hardware = find_hardware(instance("device", device, str), asked.workers)
     with open_workers(hardware, plan.games) as pool:
         get_ready(plan, pool)
         return samples_of_games(play_against_itself(plan, pool, report_nothing).plies)
 
 
-def load_samples(path: AnyPath, *, size: int = 9, walls: int = 10) -> Samples:
+def load_samples(
+    path: AnyPath, *, size: int = 9, walls: int = 10, newest: int | None = None
+) -> Samples:
     """Load samples from a run folder's replay, a `.npz` or `.safetensors`, or a file of games.
 
-    `size` and `walls` are for games in text, which do not name their board.
+    `size` and `walls` are for games in text, which do not name their board. `newest` is for a
+    run folder, and keeps only that many of its latest positions.
     """
     source = Path(text_of("path", path))
     if source.is_dir():
-        return _replay_of(source)
+        return _replay_of(source, Numbers.checked({"newest": newest}).newest)
     if holds_arrays(source):
         return read_samples(source)
     start = starting_state(size, walls)
@@ -66,7 +74,7 @@ def load_samples(path: AnyPath, *, size: int = 9, walls: int = 10) -> Samples:
     return samples_of_games(plies_of_games(games, start))
 
 
-def _replay_of(run: Path) -> Samples:
+def _replay_of(run: Path, newest: int | None) -> Samples:
     from wallzero.training.run.folder import RunFolder  # imports PyTorch
     from wallzero.training.run.recovery import read_replay
     from wallzero.training.targets import UNKNOWN, PackedSamples
@@ -74,6 +82,10 @@ def _replay_of(run: Path) -> Samples:
     if not (shards := read_replay(RunFolder(run))):
         raise WallzeroError(f"{run} is no run folder, or has not finished an iteration yet")
     stored = PackedSamples._make(map(np.concatenate, zip(*shards, strict=True)))
+    stored = stored.rows(slice(-newest if newest else None, None))
+    rows, size = stored.future.shape[:2]
+    width = 5  # Planes are encoded as int8, and then copied as float32.
+    require_room(rows, size, width, f"{rows:,} positions", "ask for fewer with newest=")
     fields: dict[str, Array] = {"value": stored.game_return, "search_value": stored.search_value}
     if UNKNOWN not in stored.game:
         game = np.unique(stored.game, return_inverse=True)[1]

@@ -25,15 +25,21 @@ def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in (_NUMPY, _SAFETENSORS)
 
 
-def require_room(games: int, size: int, move_cap: int) -> None:
-    """Refuse games whose samples will not fit in memory as float32, int8 and the file at once."""
-    rows = games * min(move_cap, USUAL_PLIES_A_ROW * size)
-    needed = 8 * rows * size * size * len(PLANE_SCALES)
+def require_room(rows: int, size: int, width: int, subject: str, advice: str) -> None:
+    """Refuse samples that will not fit in memory, at `width` bytes for each value of a plane."""
+    needed = width * rows * size * size * len(PLANE_SCALES)
     if needed > (spare := spare_memory()):
         raise WallzeroError(
-            f"the arrays of {games:,} games need about {needed / 1e9:,.1f} GB of memory, and "
-            f"{spare / 1e9:,.1f} GB is free; play fewer at a time, each time with another seed"
+            f"the arrays of {subject} need about {needed / 1e9:,.1f} GB of memory, and "
+            f"{spare / 1e9:,.1f} GB is free; {advice}"
         )
+
+
+def require_room_for_games(games: int, size: int, move_cap: int) -> None:
+    """Their planes are held as float32, as int8 and in the file at once."""
+    rows = games * min(move_cap, USUAL_PLIES_A_ROW * size)
+    advice = "play fewer at a time, each time with another seed"
+    require_room(rows, size, 8, f"{games:,} games", advice)
 
 
 def write_samples(path: Path, samples: Samples) -> None:

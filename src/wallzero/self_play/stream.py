@@ -14,7 +14,7 @@ from wallzero.self_play.any_player import PlayerGames, batch_player
 from wallzero.self_play.games import GPU_SLOTS, Played
 from wallzero.self_play.plies import Plies
 from wallzero.self_play.samples import samples_of_games
-from wallzero.self_play.samples_file import holds_arrays, require_room, write_samples
+from wallzero.self_play.samples_file import holds_arrays, require_room_for_games, write_samples
 from wallzero.workers.base import Workers
 from wallzero.workers.progress import Report
 
@@ -42,7 +42,7 @@ def _without_unfinished(plies: Plies) -> Plies:
 def require_target(path: Path, plan: PlayerGames, force: bool) -> None:
     """Check, before any game is played, that the output may be written and will fit in memory."""
     if holds_arrays(path):
-        require_room(plan.games, plan.start.size, plan.move_cap)
+        require_room_for_games(plan.games, plan.start.size, plan.move_cap)
     require_replaceable(path, force)
 
 

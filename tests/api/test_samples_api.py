@@ -93,6 +93,8 @@ def test_a_replay_too_large_for_memory_is_refused_and_its_newest_part_loads(data
     assert same_arrays(vars(wallzero.load_samples(run, newest=7)), expected)
     with pytest.raises(WallzeroError, match="newest"):
         wallzero.load_samples(run, newest=0)
+    with pytest.raises(WallzeroError, match="newest is for a run folder"):
+        wallzero.load_samples(data / "format_2" / "samples.npz", newest=7)
 
 
 @pytest.mark.parametrize("name", ["samples.npz", "samples.safetensors"])

@@ -66,6 +66,8 @@ def load_samples(
     source = Path(text_of("path", path))
     if source.is_dir():
         return _replay_of(source, Numbers.checked({"newest": newest}).newest)
+    if newest is not None:
+        raise WallzeroError(f"newest is for a run folder, and {source} is not one")
     if holds_arrays(source):
         return read_samples(source)
     start = starting_state(size, walls)

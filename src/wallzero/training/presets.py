@@ -48,7 +48,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "td_lambda": 0.93,
         "step_value": 0.15,
         "replay_start": 2000,
-        "replay_size": 400_000,
+        "replay_size": 1_200_000,
         "race_share": 0.15,
         "value_weight": 2,
         "auxiliary_heads": True,
@@ -58,11 +58,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decay_positions": 200_000,
         "weight_averaging": 0.98,
         "schedule": (
-            "150_000: considered=8, td_lambda=0.8, value_weight=3, overlap=true;"
+            "80_000: considered=8, c_scale=0.2, random_share=0.4, td_lambda=0.9, value_weight=3,"
+            " samples_per_position=1.75, overlap=true;"
             "1_000_000: blocks=6, games=96, batch_size=256, weight_averaging=0.995;"
-            "2_000_000: race_lambda=1, copy_share=0.2;"
-            "5_100_000: sims=96, considered=16, weight_averaging=0.999;"
-            "8_890_000: sims=48, considered=12, c_scale=0.2, random_share=0.4"
+            "2_000_000: td_lambda=0.8, race_lambda=1, copy_share=0.2;"
+            "4_000_000: sims=48, considered=12, samples_per_position=2.5, weight_averaging=0.999"
         ),
     },
     "gpu": {

@@ -11,7 +11,6 @@ from wallzero.net.cpu import integer_winograd
 from wallzero.net.cpu.inference import CpuNetwork
 from wallzero.net.cpu.integer_network import IntegerNetwork
 from wallzero.net.cpu.matmul import aligned_zeros
-from wallzero.net.cpu.simd import REGISTER
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.folding import Layer
 from wallzero.net.modules import lively_network
@@ -52,15 +51,25 @@ def test_the_worst_input_overflows_nothing(scale):
     filters = integer_winograd.Filters._make(
         map(np.ascontiguousarray, integer_winograd.round_filters(layer, channels))
     )
-    board = aligned_zeros(channels // REGISTER, 81, REGISTER)
+    board = aligned_zeros(81, channels)
     board[:] = picture.reshape(81, 1)
     scratch = integer_winograd.new_scratch(channels)
-    unit = integer_winograd.unit_of(board, 9, scratch)
-    integer_winograd.take_input(board, 9, unit, scratch)
-    integer_winograd.convolve(scratch, unit, filters, False, board)
+    unit = integer_winograd.unit_for(max(scale, 1e-20))
+    integer_winograd.take_input(board, unit, scratch)
+    peak = integer_winograd.convolve(scratch, unit, filters, False, 9, board)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(picture, 1), (3, 3))
     expected = channels * windows.sum((2, 3)).reshape(81, 1)
     assert np.abs(board - expected).max() <= 0.01 * expected.max()
+    assert peak == pytest.approx(board.max(), abs=2e-20)
+
+
+@pytest.mark.parametrize("bias", [np.nan, -np.nan, np.inf])
+def test_one_diverged_channel_within_a_block_is_noticed(bias):
+    """It reaches the next layer only by rounding, which would turn it into a number."""
+    network = lively_network(Architecture(size=3, walls=1, blocks=1, channels=4))
+    network.weights["blocks.0.bn1.bias"][2] = bias
+    with pytest.raises(WallzeroError, match="not finite"):
+        IntegerNetwork(network)(pack_all([network.architecture.start]))
 
 
 def test_diverged_weights_are_noticed():

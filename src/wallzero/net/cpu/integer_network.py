@@ -16,7 +16,6 @@ from wallzero.game.encoding import describe_squares, policy_lookup, sum_up_route
 from wallzero.game.state import SQUARE_STRIDE, unpack
 from wallzero.net.architecture import Architecture, Network
 from wallzero.net.cpu.integer_winograd import (
-    GROUP,
     SIDE,
     SQUARES,
     Filters,
@@ -25,10 +24,10 @@ from wallzero.net.cpu.integer_winograd import (
     new_scratch,
     round_filters,
     take_input,
-    unit_of,
+    unit_for,
 )
 from wallzero.net.cpu.matmul import PackedLayer, aligned_zeros, multiply, pack_layer, round_up
-from wallzero.net.cpu.simd import REGISTER, load, relu, store, to_floats, zeros
+from wallzero.net.cpu.simd import PANEL, REGISTER, load, relu, store, to_floats, zeros
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.folding import Layer, fold
 from wallzero.net.operations import Convolution
@@ -46,11 +45,10 @@ class _Weights(NamedTuple):
 
 class _Buffers(NamedTuple):
     planes: Array  # int8 [1, size, size, planes]
-    trunk: Floats  # [panels, SQUARES, REGISTER]
+    trunk: Floats  # [SQUARES, channels]
     inner: Floats  # the same, within a block
     scratch: IntegerScratch
-    row_inputs: Floats  # [size, channels]: one row of the board, for the heads
-    row_outputs: Floats  # [size, outputs of `squares`]
+    row_outputs: Floats  # [size, outputs of `squares`], for one row of the board
     scores: Floats  # [size * size * _SCORES]
     pooled: Floats
     hidden: Floats
@@ -68,7 +66,7 @@ class IntegerNetwork:
         architecture, graph, layers = fold(network)
         self._actions, self.evaluated = architecture.actions, 0
         size, _, planes = architecture.planes_shape
-        channels = round_up(max(planes, architecture.channels), GROUP)
+        channels = round_up(max(planes, architecture.channels), PANEL)
         trunk = [
             round_filters(layers[step.name], channels)
             for step in graph.operations
@@ -89,10 +87,9 @@ class IntegerNetwork:
         self._buffers = _Buffers(
             # The last vector read from the planes may overhang them; its weights there are zero.
             planes=np.zeros((2, size, size, planes), np.int8)[:1],
-            trunk=aligned_zeros(channels // REGISTER, SQUARES, REGISTER),
-            inner=aligned_zeros(channels // REGISTER, SQUARES, REGISTER),
+            trunk=aligned_zeros(SQUARES, channels),
+            inner=aligned_zeros(SQUARES, channels),
             scratch=new_scratch(channels),
-            row_inputs=aligned_zeros(size, channels),
             row_outputs=aligned_zeros(size, len(self._weights.squares.bias)),
             scores=aligned_zeros(size * size * _SCORES),
             pooled=aligned_zeros(len(hidden.weight)),
@@ -139,41 +136,37 @@ def _encode(state: Integers, planes: Array, board: Floats) -> None:
     describe_squares(state, planes, 0, 1)
     sum_up_routes(state, planes, 0, 1)
     _, size, _, count = planes.shape
-    for panel in range(len(board)):
-        for row in range(size):
-            for column in range(size):
+    for row in range(size):
+        for column in range(size):
+            for channel in range(0, board.shape[1], REGISTER):
                 features = zeros(REGISTER)
-                if panel * REGISTER < count:
-                    offset = (size * row + column) * count + panel * REGISTER
-                    features = to_floats(load(planes, offset, REGISTER))
-                store(board[panel], (SIDE * row + column) * REGISTER, features)
+                if channel < count:
+                    features = to_floats(load(planes[0, row, column], channel, REGISTER))
+                store(board[SIDE * row + column], channel, features)
 
 
-@kernel
+@inline_kernel
 def _run_trunk(trunk: Filters, size: int, buffers: _Buffers) -> None:
+    unit = 1.0  # The planes are already small integers.
     for layer in range(len(trunk.weight)):
         source, outputs = buffers.inner, buffers.trunk
         if layer % 2:
             source, outputs = outputs, source
-        # The first layer's input is the planes, which are already small integers.
-        unit = unit_of(source, size, buffers.scratch) if layer else 1.0
-        take_input(source, size, unit, buffers.scratch)
+        take_input(source, unit, buffers.scratch)
         filters = Filters(trunk.weight[layer], trunk.unit[layer], trunk.bias[layer])
-        convolve(buffers.scratch, unit, filters, layer > 0 and layer % 2 == 0, outputs)
+        ends_block = layer > 0 and layer % 2 == 0
+        peak = convolve(buffers.scratch, unit, filters, ends_block, size, outputs)
+        unit = unit_for(peak)
 
 
-@kernel
+@inline_kernel
 def _describe_squares(layer: PackedLayer, size: int, buffers: _Buffers) -> None:
     """Score each square for the policy, and take the mean of the value's features."""
     pooled, features = buffers.pooled, len(buffers.pooled)
     for channel in range(features):
         pooled[channel] = 0
     for row in range(size):
-        for column in range(size):
-            for panel in range(len(buffers.trunk)):
-                values = load(buffers.trunk[panel], (SIDE * row + column) * REGISTER, REGISTER)
-                store(buffers.row_inputs[column], panel * REGISTER, values)
-        multiply(buffers.row_inputs, layer.weight, False, buffers.row_outputs)
+        multiply(buffers.trunk[SIDE * row :][:size], layer.weight, False, buffers.row_outputs)
         for column in range(size):
             outputs = buffers.row_outputs[column]
             for first in range(0, features, REGISTER):
@@ -197,7 +190,7 @@ def _apply_to_active(layer: Layer, inputs: Floats, outputs: Floats) -> None:
                 outputs[output] += inputs[index] * layer.weight[index, output]
 
 
-@kernel
+@inline_kernel
 def _value(weights: _Weights, buffers: _Buffers) -> float:
     _apply_to_active(weights.hidden, buffers.pooled, buffers.hidden)
     _apply_to_active(weights.outcome, buffers.hidden, buffers.outcome)

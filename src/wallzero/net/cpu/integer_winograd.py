@@ -5,7 +5,7 @@ hold Winograd's transformed inputs, and a direct convolution has 3.2 times the p
 
 Values between layers stay floats. Each layer's input is scaled by its own peak before it is
 rounded, so nothing is calibrated and no sum can overflow, whatever the weights and the position.
-Every board is laid out as a 9x9 one, `[panels, SQUARES, REGISTER]`, which keeps strides constant.
+Every board is laid out as a 9x9 one, `[SQUARES, channels]`, with zeros beyond its own edges.
 """
 
 import math
@@ -17,26 +17,28 @@ from wallzero._support.arrays import Array, Floats
 from wallzero._support.jit import inline_kernel, kernel
 from wallzero.net.cpu.matmul import aligned_zeros
 from wallzero.net.cpu.simd import (
+    PANEL,
     REGISTER,
     Vector,
     dot_pairs,
-    integer_zeros,
-    larger,
+    int16_zeros,
+    int32_zeros,
+    larger_magnitude,
     load,
     multiply_add,
     relu,
-    round_to_pairs,
     store,
     to_floats,
+    to_int16,
     zeros,
 )
-from wallzero.net.cpu.winograd import POINTS, Five, Triple, gather, spread, transform_filters
+from wallzero.net.cpu.winograd import POINTS, Triple, gather, spread, transform_filters
 from wallzero.net.folding import Layer
 
 SIDE, SQUARES, TILES = 9, 81, 9
-GROUP = 2 * REGISTER  # channels in a vector of int16: two panels, their lanes alternating
 
-_BORDERED = SIDE + 2
+_LINE = 15  # the points that three tiles make of a line of squares
+_PAIRS = 2 * PANEL  # the weights from two inputs to a panel of outputs
 _LARGEST = np.iinfo(np.int16).max
 _LARGEST_INPUT = _LARGEST // 36  # The input transform grows a value at most sixfold on each axis.
 _WEIGHT_SUM = 60_000  # bounds a filter's absolute sum, so that int32 sums cannot overflow
@@ -44,23 +46,28 @@ _LEAST_PEAK = np.float32(1e-20)
 
 
 class Filters(NamedTuple):
-    weight: Array  # int16 [panels, POINTS, groups, REGISTER pairs of inputs, GROUP]
-    unit: Floats  # [panels, POINTS, REGISTER]: what a weight of 1 stands for
-    bias: Floats  # [panels, REGISTER]
+    weight: Array  # int16 [panels, POINTS, pairs of inputs, PANEL, 2]
+    unit: Floats  # [panels, POINTS, PANEL]: what a weight of 1 stands for
+    bias: Floats  # [panels, PANEL]
 
 
 class IntegerScratch(NamedTuple):
-    rounded: Array  # int16 [groups, 11, 11, GROUP], zero off the board
-    inputs: Array  # int16 [groups, POINTS, TILES, GROUP]
-    products: Floats  # [POINTS, TILES, REGISTER], of one panel
+    """Working memory. All but `inputs` hold one panel of channels at a time."""
+
+    rounded: Array  # int16 [SQUARES, PANEL]
+    spread_rows: Array  # int16 [SIDE, _LINE, PANEL]
+    inputs: Array  # int16 [panels, POINTS, TILES, PANEL]
+    products: Floats  # [5, TILES, PANEL]: the points of one row
+    gathered_rows: Floats  # [5, TILES, 3, PANEL]: each row of points, transformed into columns
 
 
 def new_scratch(channels: int) -> IntegerScratch:
-    groups = channels // GROUP
     return IntegerScratch(
-        rounded=aligned_zeros(groups, _BORDERED, _BORDERED, GROUP, dtype=np.int16),
-        inputs=aligned_zeros(groups, POINTS, TILES, GROUP, dtype=np.int16),
-        products=aligned_zeros(POINTS, TILES, REGISTER),
+        rounded=aligned_zeros(SQUARES, PANEL, dtype=np.int16),
+        spread_rows=aligned_zeros(SIDE, _LINE, PANEL, dtype=np.int16),
+        inputs=aligned_zeros(channels // PANEL, POINTS, TILES, PANEL, dtype=np.int16),
+        products=aligned_zeros(5, TILES, PANEL),
+        gathered_rows=aligned_zeros(5, TILES, 3, PANEL),
     )
 
 
@@ -71,155 +78,160 @@ def round_filters(layer: Layer, channels: int) -> Filters:
     exact = np.pad(transform_filters(layer.weight), padding)
     unit = np.maximum(np.abs(exact).sum(2) / _WEIGHT_SUM, np.abs(exact).max(2) / _LARGEST)
     weight = np.rint(exact / np.where(unit > 0, unit, 1)[..., None]).astype(np.int16)
-    by_lane = weight.reshape(POINTS, -1, REGISTER, channels // GROUP, 2, REGISTER)
     return Filters(
-        by_lane.transpose(1, 0, 3, 5, 2, 4).reshape(-1, POINTS, channels // GROUP, REGISTER, GROUP),
-        unit.reshape(POINTS, -1, REGISTER).swapaxes(0, 1).astype(np.float32),
-        np.pad(layer.bias, padding[1]).reshape(-1, REGISTER),
+        weight.reshape(POINTS, -1, PANEL, channels // 2, 2).transpose(1, 0, 3, 2, 4),
+        unit.reshape(POINTS, -1, PANEL).swapaxes(0, 1).astype(np.float32),
+        np.pad(layer.bias, padding[1]).reshape(-1, PANEL),
     )
 
 
-@kernel
-def unit_of(board: Floats, size: int, scratch: IntegerScratch) -> float:
-    """The smallest unit to which non-negative activations can be rounded without overflow.
+@inline_kernel
+def unit_for(peak: float) -> float:
+    """The smallest unit to which activations up to `peak` can be rounded without overflow."""
+    return float(peak) / _LARGEST_INPUT
 
-    It is NaN if any activation is NaN, which rounding would otherwise hide.
+
+@kernel
+def take_input(board: Floats, unit: float, scratch: IntegerScratch) -> None:
+    """Round `board` to multiples of `unit`, and transform it for `convolve`.
+
+    Tiles overlap, so the whole board is transformed along its rows first, and then its columns.
     """
-    peaks = totals = zeros(REGISTER)
-    for panel in range(len(board)):
-        for square in range(0, SIDE * size, SIDE):
-            peak = total = zeros(REGISTER)
-            for column in range(size):
-                values = load(board[panel], (square + column) * REGISTER, REGISTER)
-                peak, total = larger(peak, values), total + values
-            peaks, totals = larger(peaks, peak), totals + total
-    lanes = scratch.products[0, 0]
-    store(lanes, 0, multiply_add(0, totals, peaks))
-    highest = _LEAST_PEAK
-    for lane in lanes:
-        if lane > highest or math.isnan(lane):
-            highest = lane
-    return float(highest) / _LARGEST_INPUT
+    rounded, rows, inputs = scratch.rounded, scratch.spread_rows, scratch.inputs
+    for panel in range(len(inputs)):
+        for square in range(SQUARES):
+            values = _panel(board, square * len(inputs) + panel)
+            store(rounded, square * PANEL, to_int16(multiply_add(1 / unit, values, zeros(PANEL))))
+        for row in range(SIDE):
+            _spread_line(rounded, (SIDE * row, 1), rows, (_LINE * row, 5, 1))
+        for tile in range(3):
+            for point in range(5):
+                points = point * TILES + tile, 3, 5 * TILES
+                _spread_line(rows, (5 * tile + point, _LINE), inputs[panel], points)
 
 
-@kernel
-def take_input(board: Floats, size: int, unit: float, scratch: IntegerScratch) -> None:
-    """Round `board` to multiples of `unit`, and transform it for `convolve`."""
-    scale, nothing = 1 / unit, zeros(REGISTER)
-    for group in range(len(scratch.rounded)):
-        rounded, first, second = scratch.rounded[group], board[2 * group], board[2 * group + 1]
-        for row in range(size):
-            for column in range(size):
-                offset = (SIDE * row + column) * REGISTER
-                pairs = round_to_pairs(
-                    multiply_add(scale, load(first, offset, REGISTER), nothing),
-                    multiply_add(scale, load(second, offset, REGISTER), nothing),
-                )
-                store(rounded, (_BORDERED * (row + 1) + column + 1) * GROUP, pairs)
-        for row in range(3):
-            for column in range(3):
-                corner = 3 * (_BORDERED * row + column)
-                _transform_input(rounded, corner, scratch.inputs[group], 3 * row + column)
+@inline_kernel
+def _spread_line(
+    source: Array, squares: tuple[int, int], target: Array, points: tuple[int, int, int]
+) -> None:
+    """Transform a line of nine squares into three tiles of five points.
+
+    `squares` says where they are read: the first, and the stride from one to the next. `points`
+    says where to write: the first, and the strides by tile and by point. All count whole panels.
+    """
+    (start, by_square), (first, by_tile, by_point) = squares, points
+    a, b = int16_zeros(PANEL), _panel(source, start)
+    for tile in range(3):
+        here = start + 3 * tile * by_square
+        c, d = _panel(source, here + by_square), _panel(source, here + 2 * by_square)
+        e = _panel(source, here + 3 * by_square) if tile < 2 else int16_zeros(PANEL)
+        spreads = spread(a, b, c, d, e)
+        for point in range(5):
+            store(target, (first + tile * by_tile + point * by_point) * PANEL, spreads[point])
+        a, b = d, e
+
+
+@inline_kernel
+def _panel(array: Array, index: int) -> Vector:
+    return load(array, index * PANEL, PANEL)
 
 
 @kernel
 def convolve(
-    scratch: IntegerScratch, unit: float, filters: Filters, adds: bool, outputs: Floats
-) -> None:
+    scratch: IntegerScratch, unit: float, filters: Filters, adds: bool, size: int, outputs: Floats
+) -> float:
     """Convolve the input that `take_input` prepared: `outputs = relu(convolution + bias)`.
 
-    If `adds` is true, the old `outputs` are added before the ReLU, as a skip connection.
+    If `adds` is true, the old `outputs` are added before the ReLU, as a skip connection. Returns
+    the highest output, or NaN if there is one, which the next layer's rounding would hide.
     """
-    for panel in range(len(outputs)):
-        for point in range(POINTS):
-            units = load(filters.unit[panel], point * REGISTER, REGISTER)
-            units = multiply_add(unit, units, zeros(REGISTER))
-            _multiply(scratch, point, filters.weight[panel, point], units)
-        bias = load(filters.bias, panel * REGISTER, REGISTER)
-        for tile in range(TILES):
-            _transform_output(scratch.products, tile, bias, adds, outputs[panel])
-
-
-@inline_kernel
-def _spread_row(rounded: Array, square: int) -> Five:
-    return spread(
-        load(rounded, square * GROUP, GROUP),
-        load(rounded, (square + 1) * GROUP, GROUP),
-        load(rounded, (square + 2) * GROUP, GROUP),
-        load(rounded, (square + 3) * GROUP, GROUP),
-        load(rounded, (square + 4) * GROUP, GROUP),
-    )
-
-
-@inline_kernel
-def _transform_input(rounded: Array, corner: int, inputs: Array, tile: int) -> None:
-    a = _spread_row(rounded, corner)
-    b = _spread_row(rounded, corner + _BORDERED)
-    c = _spread_row(rounded, corner + 2 * _BORDERED)
-    d = _spread_row(rounded, corner + 3 * _BORDERED)
-    e = _spread_row(rounded, corner + 4 * _BORDERED)
-    for column in range(5):
-        points = spread(a[column], b[column], c[column], d[column], e[column])
+    peaks = zeros(REGISTER)
+    for panel in range(len(filters.weight)):
         for row in range(5):
-            store(inputs, ((5 * row + column) * TILES + tile) * GROUP, points[row])
+            for column in range(5):
+                point = 5 * row + column
+                units = multiply_add(unit, _panel(filters.unit[panel], point), zeros(PANEL))
+                weight = filters.weight[panel, point]
+                _multiply(5, scratch, point * TILES, weight, units, column * TILES)
+                _multiply(4, scratch, point * TILES + 5, weight, units, column * TILES + 5)
+            _gather_row(scratch.products, scratch.gathered_rows[row])
+        for channel in range(panel * PANEL, (panel + 1) * PANEL, REGISTER):
+            bias = load(filters.bias, channel, REGISTER)
+            written = _write_outputs(scratch.gathered_rows, bias, adds, size, outputs, channel)
+            peaks = larger_magnitude(peaks, written)
+    return _highest(peaks, scratch.products[0, 0, :REGISTER])
 
 
 @inline_kernel
-def _accumulate(sums: Triple, inputs: Array, offset: int, weights: Vector) -> Triple:
-    return (
-        sums[0] + dot_pairs(inputs, offset, weights),
-        sums[1] + dot_pairs(inputs, offset + GROUP, weights),
-        sums[2] + dot_pairs(inputs, offset + 2 * GROUP, weights),
-    )
+def _multiply(
+    count: int, scratch: IntegerScratch, first: int, weight: Array, units: Vector, target: int
+) -> None:
+    """Multiply `count` tiles, from `first` in the inputs, by one point's weights for one panel.
+
+    The sums of five tiles fill the registers. They are stored from `target` in the products.
+    """
+    inputs = scratch.inputs
+    a = b = c = d = e = int32_zeros(PANEL)
+    for panel in range(len(inputs)):
+        for channel in range(0, PANEL, 2):
+            weights = load(weight, (panel * PANEL + channel) * PANEL, _PAIRS)
+            offset = (panel * POINTS * TILES + first) * PANEL + channel
+            a += dot_pairs(inputs, offset, weights)
+            b += dot_pairs(inputs, offset + PANEL, weights)
+            c += dot_pairs(inputs, offset + 2 * PANEL, weights)
+            d += dot_pairs(inputs, offset + 3 * PANEL, weights)
+            if count > 4:
+                e += dot_pairs(inputs, offset + 4 * PANEL, weights)
+    for tile in range(count):
+        store(scratch.products, (target + tile) * PANEL, to_floats((a, b, c, d, e)[tile]) * units)
 
 
 @inline_kernel
-def _store_tiles(products: Floats, first: int, sums: Triple, units: Vector) -> None:
-    for tile in range(3):
-        store(products, (first + tile) * REGISTER, to_floats(sums[tile]) * units)
-
-
-@inline_kernel
-def _multiply(scratch: IntegerScratch, point: int, weight: Array, units: Vector) -> None:
-    """Compute one panel's products at one point, keeping all nine tiles' sums in registers."""
-    inputs, nothing = scratch.inputs, integer_zeros(REGISTER)
-    top = middle = bottom = (nothing, nothing, nothing)
-    for group in range(len(weight)):
-        for pair in range(REGISTER):
-            weights = load(weight, (group * REGISTER + pair) * GROUP, GROUP)
-            offset = (group * POINTS + point) * TILES * GROUP + 2 * pair
-            top = _accumulate(top, inputs, offset, weights)
-            middle = _accumulate(middle, inputs, offset + 3 * GROUP, weights)
-            bottom = _accumulate(bottom, inputs, offset + 6 * GROUP, weights)
-    _store_tiles(scratch.products, point * TILES, top, units)
-    _store_tiles(scratch.products, point * TILES + 3, middle, units)
-    _store_tiles(scratch.products, point * TILES + 6, bottom, units)
-
-
-@inline_kernel
-def _gather_row(products: Floats, row: int, tile: int) -> Triple:
-    offset, stride = (5 * row * TILES + tile) * REGISTER, TILES * REGISTER
+def _gather_line(points: Floats, first: int, stride: int) -> Triple:
     return gather(
-        load(products, offset, REGISTER),
-        load(products, offset + stride, REGISTER),
-        load(products, offset + 2 * stride, REGISTER),
-        load(products, offset + 3 * stride, REGISTER),
-        load(products, offset + 4 * stride, REGISTER),
+        load(points, first, REGISTER),
+        load(points, first + stride, REGISTER),
+        load(points, first + 2 * stride, REGISTER),
+        load(points, first + 3 * stride, REGISTER),
+        load(points, first + 4 * stride, REGISTER),
     )
 
 
 @inline_kernel
-def _transform_output(products: Floats, tile: int, bias: Vector, adds: bool, panel: Floats) -> None:
-    a = _gather_row(products, 0, tile)
-    b = _gather_row(products, 1, tile)
-    c = _gather_row(products, 2, tile)
-    d = _gather_row(products, 3, tile)
-    e = _gather_row(products, 4, tile)
-    corner = 3 * (SIDE * (tile // 3) + tile % 3)
-    for column in range(3):
-        squares = gather(a[column], b[column], c[column], d[column], e[column])
-        for row in range(3):
-            offset, total = (corner + SIDE * row + column) * REGISTER, squares[row] + bias
-            if adds:
-                total = total + load(panel, offset, REGISTER)
-            store(panel, offset, relu(total))
+def _gather_row(products: Floats, gathered: Floats) -> None:
+    """Begin the output transform, along a row of points whose products are still in the cache."""
+    for tile in range(TILES):
+        for lane in (0, REGISTER):
+            columns = _gather_line(products, tile * PANEL + lane, TILES * PANEL)
+            for column in range(3):
+                store(gathered, (3 * tile + column) * PANEL + lane, columns[column])
+
+
+@inline_kernel
+def _write_outputs(
+    rows: Floats, bias: Vector, adds: bool, size: int, outputs: Floats, channel: int
+) -> Vector:
+    """Finish the output transform of one register of channels, and return the highest of each."""
+    channels, peaks = outputs.shape[1], zeros(REGISTER)
+    for top in range(0, size, 3):
+        for column in range(size):
+            first = (3 * top + column) * PANEL + channel % PANEL
+            squares = _gather_line(rows, first, 3 * TILES * PANEL)
+            for row in range(3):
+                if top + row < size:
+                    offset = (SIDE * (top + row) + column) * channels + channel
+                    total = squares[row] + bias
+                    active = relu(total + load(outputs, offset, REGISTER) if adds else total)
+                    store(outputs, offset, active)
+                    peaks = larger_magnitude(peaks, active)
+    return peaks
+
+
+@inline_kernel
+def _highest(peaks: Vector, lanes: Floats) -> float:
+    store(lanes, 0, peaks)
+    highest = _LEAST_PEAK
+    for lane in lanes:
+        if lane > highest or math.isnan(lane):
+            highest = lane
+    return float(highest)

@@ -144,9 +144,13 @@ def _where_positive(_: Any, test: Any, vector: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _larger(_: Any, first: Any, second: Any) -> Any:
+def _larger_magnitude(_: Any, first: Any, second: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+        # Without their signs, floats are ordered as their bits are, and a NaN is the largest.
+        words = ir.VectorType(ir.IntType(32), first.width)
+        bits = [builder.and_(builder.bitcast(each, words), words(2**31 - 1)) for each in arguments]
+        larger = builder.select(builder.icmp_signed(">", *bits), *bits)
+        return builder.bitcast(larger, arguments[0].type)
 
     return first(first, second), emit
 
@@ -160,14 +164,12 @@ def _to_floats(_: Any, vector: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _round_to_pairs(_: Any, first: Any, second: Any) -> Any:
+def _to_int16(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        words = ir.VectorType(ir.IntType(32), first.width)
-        low, high = (builder.fptosi(_call(builder, "rint", each), words) for each in arguments)
-        pairs = builder.or_(builder.and_(low, words(0xFFFF)), builder.shl(high, words(16)))
-        return builder.bitcast(pairs, context.get_value_type(signature.return_type))
+        rounded = _call(builder, "rint", arguments[0])
+        return builder.fptosi(rounded, context.get_value_type(signature.return_type))
 
-    return _VectorType(types.int16, 2 * first.width)(first, second), emit
+    return _VectorType(types.int16, vector.width)(vector), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -215,7 +217,8 @@ _define_operator(operator.mul, "mul")
 
 # Offsets count elements from the start of a contiguous array, and are not checked.
 zeros = cast(Callable[[int], Vector], _zeros_of(types.float32))
-integer_zeros = cast(Callable[[int], Vector], _zeros_of(types.int32))
+int16_zeros = cast(Callable[[int], Vector], _zeros_of(types.int16))
+int32_zeros = cast(Callable[[int], Vector], _zeros_of(types.int32))
 load = cast(Callable[[Array, int, int], Vector], _load)
 element = cast(Callable[[Array, int], float], _element)
 store = cast(Callable[[Array, int, Vector], None], _store)
@@ -223,9 +226,10 @@ multiply_add = cast(Callable[[float, Vector, Vector], Vector], _multiply_add)
 relu = cast(Callable[[Vector], Vector], _relu)
 where_positive = cast(Callable[[Vector, Vector], Vector], _where_positive)
 """The second vector in the lanes where the first is positive, and zero in the others."""
-larger = cast(Callable[[Vector, Vector], Vector], _larger)
+larger_magnitude = cast(Callable[[Vector, Vector], Vector], _larger_magnitude)
+"""The larger absolute value in each lane, or NaN if either is NaN."""
 to_floats = cast(Callable[[Vector], Vector], _to_floats)
-round_to_pairs = cast(Callable[[Vector, Vector], Vector], _round_to_pairs)
-"""Rounds two vectors of floats into one of int16, with alternating lanes. The values must fit."""
+to_int16 = cast(Callable[[Vector], Vector], _to_int16)
+"""Rounds floats to the nearest integers, which must fit."""
 dot_pairs = cast(Callable[[Array, int, Vector], Vector], _dot_pairs)
 """The int32 dot product of the two int16 at an offset with each pair of a vector's lanes."""

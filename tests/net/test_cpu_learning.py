@@ -6,7 +6,7 @@ from wallzero.game.encoding import encode_all
 from wallzero.game.state import pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.net.blocks import BLOCKS
-from wallzero.net.cpu.learning import fastest_forward
+from wallzero.net.cpu.learning import fastest_forward, using_threads
 from wallzero.net.modules import lively_network, module_of
 
 
@@ -19,14 +19,10 @@ def one_pass(module, forward, planes):
 
 
 def by_winograd(network, planes, threads):
-    module, before = module_of(network), torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with fastest_forward(module) as forward:
-            assert forward is not module
-            return one_pass(module, forward, planes)
-    finally:
-        torch.set_num_threads(before)
+    module = module_of(network)
+    with using_threads(threads), fastest_forward(module) as forward:
+        assert forward is not module
+        return one_pass(module, forward, planes)
 
 
 @pytest.mark.parametrize(

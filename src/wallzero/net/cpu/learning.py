@@ -58,14 +58,22 @@ def fastest_forward(module: nn.Module) -> Iterator[Forward]:
     ):
         yield module
         return
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # PyTorch's idle threads spin, and would take the cores from ours.
+    threads = min(torch.get_num_threads(), SHARDS)
+    # PyTorch's idle threads spin, and would take the cores from ours.
+    with using_threads(1), ThreadPoolExecutor(SHARDS) as pool:
+        workspace = _Workspace(pool, threads, max(_widths(module.graph)))
+        yield lambda planes: forward(module.graph, _WinogradBackend(module, workspace), planes)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """Learn on this many threads during the block, whether by these kernels or by PyTorch's."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        with ThreadPoolExecutor(SHARDS) as pool:
-            workspace = _Workspace(pool, min(threads, SHARDS), max(_widths(module.graph)))
-            yield lambda planes: forward(module.graph, _WinogradBackend(module, workspace), planes)
+        yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
 
 
 class _Workspace:

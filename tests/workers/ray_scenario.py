@@ -85,7 +85,7 @@ def main(folder):
     }
     import ray.cluster_utils
 
-    ray_workers._REPORT_SECONDS = 0.05  # so that the first report comes in mid-stage
+    ray_workers.REPORT_SECONDS = 0.05  # so that the first report comes in mid-stage
 
     def run(name, hardware, observer):
         state = train(

@@ -31,6 +31,19 @@ def test_a_pool_keeps_order_and_relays_progress_and_failures():
             pool.map(square_or_fail, ["die"])
 
 
+def count_to(job, worker):
+    for _ in range(job):
+        worker.report(Advance(finished=1, positions=2))
+
+
+def test_a_worker_sends_its_reports_in_few_messages_and_loses_none():
+    reports = []
+    with local_workers(["cpu"] * 2) as pool:
+        pool.map(count_to, [5000, 3], reports.append)
+    assert [sum(column) for column in zip(*reports, strict=True)] == [5003, 10_006]
+    assert len(reports) < 1000
+
+
 def priority_of(job, worker):
     return psutil.Process().nice()
 

@@ -6,11 +6,9 @@ elsewhere, and each still has exactly one answer.
 
 import io
 import logging
-import math
 import os
 import pickle
 import signal
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -22,11 +20,10 @@ from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.net.architecture import Network
 from wallzero.net.devices import CPU
 from wallzero.workers.base import Answer, Job, Task, Worker, Workers
-from wallzero.workers.progress import Advance, Report, report_nothing
+from wallzero.workers.progress import REPORT_SECONDS, Advance, Report, report_nothing, throttled
 
 LOCAL = "local"
 _GPU = "cuda:0"  # Ray shows a task only the GPU that it was given.
-_REPORT_SECONDS = 0.5
 _NETWORKS_KEPT = 4
 _RETRIES = 10
 
@@ -102,7 +99,7 @@ class RayWorkers:
     ) -> list[Answer]:
         waiting = references = [self._submit(task, job) for job in jobs]
         while waiting:
-            _, waiting = self._ray.wait(waiting, num_returns=len(waiting), timeout=_REPORT_SECONDS)
+            _, waiting = self._ray.wait(waiting, num_returns=len(waiting), timeout=REPORT_SECONDS)
             if any(advance := self._ray.get(self._progress.take.remote(INTERRUPTION.is_set()))):
                 report(advance)
         answers: list[Answer] = self._ray.get(references)
@@ -153,10 +150,10 @@ class _Progress:
         self._total, self._is_interrupted = Advance(), False
 
     def add(self, advance: Advance) -> bool:
-        self._total = Advance(*(sum(pair) for pair in zip(self._total, advance, strict=True)))
+        self._total = self._total.plus(advance)
         return self._is_interrupted
 
-    def take(self, is_interrupted: bool = False) -> Advance:
+    def take(self, is_interrupted: bool) -> Advance:
         self._is_interrupted = is_interrupted
         total, self._total = self._total, Advance()
         return total
@@ -166,20 +163,14 @@ def _run_job(content: bytes, device: str, progress: Any, *networks: Network) -> 
     import ray
 
     task, job = _JobUnpickler(content, networks).load()
-    unsent, last_sent = _Progress(), -math.inf
     INTERRUPTION.clear()
 
-    def report(advance: Advance) -> None:
-        nonlocal last_sent
-        unsent.add(advance)
-        if time.monotonic() - last_sent > _REPORT_SECONDS:
-            last_sent = time.monotonic()
-            if ray.get(progress.add.remote(unsent.take())):
-                INTERRUPTION.set()
+    def send(advance: Advance) -> None:
+        if ray.get(progress.add.remote(advance)):
+            INTERRUPTION.set()
 
     try:
-        return task(job, Worker(device, report))
+        with throttled(send) as report:
+            return task(job, Worker(device, report))
     except WallzeroError as error:
         return error
-    finally:
-        progress.add.remote(unsent.take())

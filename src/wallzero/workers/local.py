@@ -18,7 +18,7 @@ from wallzero.errors import WallzeroError, WorkerLostError
 from wallzero.net.devices import CPU
 from wallzero.search.gpu_searchers import release_searchers
 from wallzero.workers.base import Answer, Job, Task, Worker, Workers
-from wallzero.workers.progress import Advance, Report, report_nothing
+from wallzero.workers.progress import Advance, Report, report_nothing, throttled
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _RELAY_SECONDS = 0.1  # the longest that an interruption waits to be passed on
@@ -139,7 +139,9 @@ def _serve(pipe: Connection, stop: Connection, device: str, low_priority: bool) 
         while True:
             task, job = pipe.recv()
             try:
-                pipe.send([task(job, Worker(device, pipe.send))])
+                with throttled(pipe.send) as report:
+                    answer = task(job, Worker(device, report))
+                pipe.send([answer])
             except WallzeroError as error:
                 pipe.send(error)
             except Exception:

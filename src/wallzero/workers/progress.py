@@ -1,9 +1,13 @@
 """The interface through which long-running work reports its progress."""
 
+import math
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
+
+REPORT_SECONDS = 0.5
 
 
 class Advance(NamedTuple):
@@ -11,6 +15,9 @@ class Advance(NamedTuple):
 
     finished: int = 0  # games, or whatever else the task counts towards its total
     positions: int = 0
+
+    def plus(self, other: "Advance") -> "Advance":
+        return Advance(self.finished + other.finished, self.positions + other.positions)
 
 
 Metrics: TypeAlias = dict[str, Any]
@@ -20,6 +27,26 @@ Report: TypeAlias = Callable[[Advance], None]
 
 def report_nothing(_: Advance) -> None:
     """For callers that show no progress."""
+
+
+@contextmanager
+def throttled(report: Report) -> Iterator[Report]:
+    """Add up reports, and pass them on at most every `REPORT_SECONDS` and when the block ends.
+
+    A worker's every message wakes the training process, and takes the GIL from its learner.
+    """
+    unsent, last_sent = Advance(), -math.inf
+
+    def add(advance: Advance) -> None:
+        nonlocal unsent, last_sent
+        unsent = unsent.plus(advance)
+        if time.monotonic() - last_sent > REPORT_SECONDS:
+            report(unsent)
+            unsent, last_sent = Advance(), time.monotonic()
+
+    yield add
+    if any(unsent):
+        report(unsent)
 
 
 class Observer:

@@ -31,7 +31,7 @@ def report_nothing(_: Advance) -> None:
 
 @contextmanager
 def throttled(report: Report) -> Iterator[Report]:
-    """Add up reports, and pass them on at most every `REPORT_SECONDS` and when the block ends.
+    """Add up reports, and pass them on at most every `REPORT_SECONDS` and when the work is done.
 
     A worker's every message wakes the training process, and takes the GIL from its learner.
     """

@@ -42,7 +42,7 @@ _PAIRS = 2 * PANEL  # the weights from two inputs to a panel of outputs
 _LARGEST = np.iinfo(np.int16).max
 _LARGEST_INPUT = _LARGEST // 36  # The input transform grows a value at most sixfold on each axis.
 _WEIGHT_SUM = 60_000  # bounds a filter's absolute sum, so that int32 sums cannot overflow
-_LEAST_PEAK = np.float32(1e-20)
+_LEAST_PEAK = np.float32(1e-20)  # A board of zeros needs a unit too, since it is divided by it.
 
 
 class Filters(NamedTuple):
@@ -215,7 +215,8 @@ def _write_outputs(
     channels, peaks = outputs.shape[1], zeros(REGISTER)
     for top in range(0, size, 3):
         for column in range(size):
-            first = (3 * top + column) * PANEL + channel % PANEL
+            # The three tiles across a board hold its nine columns one after another.
+            first = (SIDE * (top // 3) + column) * PANEL + channel % PANEL
             squares = _gather_line(rows, first, 3 * TILES * PANEL)
             for row in range(3):
                 if top + row < size:
@@ -229,6 +230,7 @@ def _write_outputs(
 
 @inline_kernel
 def _highest(peaks: Vector, lanes: Floats) -> float:
+    """The highest lane of `peaks`, at least `_LEAST_PEAK`, or NaN. `lanes` is spare memory."""
     store(lanes, 0, peaks)
     highest = _LEAST_PEAK
     for lane in lanes:

@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import pytest
 import torch
 
@@ -6,7 +8,7 @@ from wallzero.game.encoding import encode_all
 from wallzero.game.state import pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.net.blocks import BLOCKS
-from wallzero.net.cpu.learning import fastest_forward, using_threads
+from wallzero.net.cpu.learning import fastest_forward
 from wallzero.net.modules import lively_network, module_of
 
 
@@ -19,10 +21,15 @@ def one_pass(module, forward, planes):
 
 
 def by_winograd(network, planes, threads):
-    module = module_of(network)
-    with using_threads(threads), fastest_forward(module) as forward:
-        assert forward is not module
-        return one_pass(module, forward, planes)
+    module, before = module_of(network), torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        # Self-play may end at any moment, and leave more threads to the learner.
+        with fastest_forward(module, cycle([True, False, False]).__next__) as forward:
+            assert forward is not module
+            return one_pass(module, forward, planes)
+    finally:
+        torch.set_num_threads(before)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ class Learners:
     objective: Objective = field(default_factory=Objective)
     clock_share: Callable[[], float] = lambda: 1  # scales the step sizes as the time limit nears
     schedule_share: float = 1  # scales the step sizes as the run grows
+    shares_cores: bool = False  # self-play is running at this moment
     by_shape: dict[Architecture, "Learner"] = field(default_factory=dict)
 
     def follow(self, settings: Settings, schedule_share: float) -> None:
@@ -143,7 +144,7 @@ class Learner:
         with (
             torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=allow_tf32),
             torch.random.fork_rng(devices=[]),
-            fastest_forward(self.module) as self._forward,
+            fastest_forward(self.module, lambda: self._shared.shares_cores) as self._forward,
         ):
             while step < steps.stop and not stage.deadline.has_passed():
                 torch.default_generator.manual_seed(key + step)  # for a module's dropout

@@ -3,14 +3,12 @@
 `run/driver.py` repeats this, and does all the saving, timing and reporting.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-
-import torch
+from functools import partial
 
 from wallzero._support.rng import Purpose
 from wallzero.arena.background import BackgroundMatches
-from wallzero.net.cpu.learning import using_threads
 from wallzero.net.devices import CPU
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.training.actor import Actor
@@ -58,7 +56,9 @@ class Trainer:
 
         # Play: the best network against itself, unless a teacher still supplies the games.
         # With `overlap`, a thread meanwhile learns from the games of earlier iterations.
-        learning = self.learn_in_background(state, now, stages) if self.overlaps(now) else None
+        learn = partial(self.learn, state, now, stages)
+        self.learners.shares_cores = overlaps = self.overlaps(now)
+        learning = self.thread.submit(learn, totals, is_shown=False) if overlaps else None
         actor = Actor(engine, now, self.workers, stages)
         try:
             if settings.continuous and not teacher:
@@ -66,6 +66,7 @@ class Trainer:
             else:
                 samples, unfinished, metrics = actor.play_whole_games(number, teacher)
         finally:
+            self.learners.shares_cores = False
             wait([learning] if learning else [])
         totals = totals._replace(positions=totals.positions + metrics["positions"])
 
@@ -80,7 +81,7 @@ class Trainer:
         replay.add(Shard(number, number), samples)
 
         # Learn: gradient steps on batches from the replay, by the network and by any student.
-        latest, losses = learning.result() if learning else self.learn(state, now, stages, totals)
+        latest, losses = learning.result() if learning else learn(totals)
         latest, steps = successor(latest, state.latest, settings.model_dump()), losses["steps"]
         student, progress = teach_student(state.student, latest, steps, self.learners, stages)
         metrics |= losses | progress | {"replay": len(replay)}
@@ -112,13 +113,6 @@ class Trainer:
                 origin, state.latest.iteration + 1, steps, stage
             )
         return latest, {"steps": steps} | losses
-
-    def learn_in_background(
-        self, state: RunState, now: Settings, stages: Stages
-    ) -> Future[tuple[Checkpoint, Metrics]]:
-        """Learn on all cores but one. Threads that wait on each other waste self-play's time."""
-        learn = using_threads(max(1, torch.get_num_threads() - 1))(self.learn)
-        return self.thread.submit(learn, state, now, stages, state.totals, is_shown=False)
 
     def overlaps(self, now: Settings) -> bool:
         """Whether to learn during self-play, which needs earlier games in the replay."""

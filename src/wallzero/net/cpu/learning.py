@@ -51,36 +51,37 @@ def _widths(graph: NetworkGraph) -> list[int]:
 
 
 @contextmanager
-def fastest_forward(module: nn.Module) -> Iterator[Forward]:
-    """The module's forward pass in training mode; its own, where these kernels do not apply."""
+def fastest_forward(module: nn.Module, shares_cores: Callable[[], bool]) -> Iterator[Forward]:
+    """The module's forward pass in training mode; its own, where these kernels do not apply.
+
+    While `shares_cores` is true, the kernels use half of the cores. Each further thread adds to the
+    CPU time of a step, which is worth it only if the cores have no other work.
+    """
     if not (isinstance(module, NetworkModule) and module.plane_scales.is_cpu) or obstacle(
         module.graph
     ):
         yield module
         return
-    threads = min(torch.get_num_threads(), SHARDS)
-    # PyTorch's idle threads spin, and would take the cores from ours.
-    with using_threads(1), ThreadPoolExecutor(SHARDS) as pool:
-        workspace = _Workspace(pool, threads, max(_widths(module.graph)))
-        yield lambda planes: forward(module.graph, _WinogradBackend(module, workspace), planes)
+    threads = torch.get_num_threads()
 
+    def threads_now() -> int:
+        return min(max(1, threads // 2) if shares_cores() else threads, SHARDS)
 
-@contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    """Learn on this many threads during the block, whether by these kernels or by PyTorch's."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(1)  # PyTorch's idle threads spin, and would take the cores from ours.
     try:
-        yield
+        with ThreadPoolExecutor(SHARDS) as pool:
+            workspace = _Workspace(pool, threads_now, max(_widths(module.graph)))
+            yield lambda planes: forward(module.graph, _WinogradBackend(module, workspace), planes)
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(threads)
 
 
 class _Workspace:
     """The threads and the memory that all the layers share."""
 
-    def __init__(self, pool: ThreadPoolExecutor, threads: int, channels: int) -> None:
-        self._pool, self._scratches = pool, [new_scratch(channels) for _ in range(threads)]
+    def __init__(self, pool: ThreadPoolExecutor, threads: Callable[[], int], channels: int) -> None:
+        self._pool, self._threads = pool, threads
+        self._scratches = [new_scratch(channels) for _ in range(SHARDS)]
         self._unused: dict[tuple[int, ...], list[Floats]] = defaultdict(list)
 
     def empty(self, *shape: int) -> Floats:
@@ -99,7 +100,7 @@ class _Workspace:
 
     def for_boards(self, work: Callable[[slice, int, Scratch], None], boards: int) -> None:
         """As `for_shards`, for work whose result does not depend on where the batch is cut."""
-        self.for_shards(work, boards, min(SHARDS, boards) if len(self._scratches) > 1 else 1)
+        self.for_shards(work, boards, min(SHARDS, boards) if self._threads() > 1 else 1)
 
     def for_shards(
         self, work: Callable[[slice, int, Scratch], None], boards: int, shards: int
@@ -112,7 +113,9 @@ class _Workspace:
             for number, (first, end) in unclaimed:
                 work(slice(first, end), number, scratch)
 
-        others = [self._pool.submit(serve, scratch) for scratch in self._scratches[1:]]
+        others = [
+            self._pool.submit(serve, scratch) for scratch in self._scratches[1 : self._threads()]
+        ]
         serve(self._scratches[0])
         for other in others:
             if not other.cancel():

@@ -32,12 +32,11 @@ from wallzero.net.cpu.simd import (
     to_int16,
     zeros,
 )
-from wallzero.net.cpu.winograd import POINTS, Triple, gather, spread, transform_filters
+from wallzero.net.cpu.winograd import LINE, POINTS, gather_line, spread, transform_filters
 from wallzero.net.folding import Layer
 
 SIDE, SQUARES, TILES = 9, 81, 9
 
-_LINE = 15  # the points that three tiles make of a line of squares
 _PAIRS = 2 * PANEL  # the weights from two inputs to a panel of outputs
 _LARGEST = np.iinfo(np.int16).max
 _LARGEST_INPUT = _LARGEST // 36  # The input transform grows a value at most sixfold on each axis.
@@ -55,7 +54,7 @@ class IntegerScratch(NamedTuple):
     """Working memory. All but `inputs` hold one panel of channels at a time."""
 
     rounded: Array  # int16 [SQUARES, PANEL]
-    spread_rows: Array  # int16 [SIDE, _LINE, PANEL]
+    spread_rows: Array  # int16 [SIDE, LINE, PANEL]
     inputs: Array  # int16 [panels, POINTS, TILES, PANEL]
     products: Floats  # [5, TILES, PANEL]: the points of one row
     gathered_rows: Floats  # [5, TILES, 3, PANEL]: each row of points, transformed into columns
@@ -64,7 +63,7 @@ class IntegerScratch(NamedTuple):
 def new_scratch(channels: int) -> IntegerScratch:
     return IntegerScratch(
         rounded=aligned_zeros(SQUARES, PANEL, dtype=np.int16),
-        spread_rows=aligned_zeros(SIDE, _LINE, PANEL, dtype=np.int16),
+        spread_rows=aligned_zeros(SIDE, LINE, PANEL, dtype=np.int16),
         inputs=aligned_zeros(channels // PANEL, POINTS, TILES, PANEL, dtype=np.int16),
         products=aligned_zeros(5, TILES, PANEL),
         gathered_rows=aligned_zeros(5, TILES, 3, PANEL),
@@ -103,11 +102,11 @@ def take_input(board: Floats, unit: float, scratch: IntegerScratch) -> None:
             values = _panel(board, square * len(inputs) + panel)
             store(rounded, square * PANEL, to_int16(multiply_add(1 / unit, values, zeros(PANEL))))
         for row in range(SIDE):
-            _spread_line(rounded, (SIDE * row, 1), rows, (_LINE * row, 5, 1))
+            _spread_line(rounded, (SIDE * row, 1), rows, (LINE * row, 5, 1))
         for tile in range(3):
             for point in range(5):
                 points = point * TILES + tile, 3, 5 * TILES
-                _spread_line(rows, (5 * tile + point, _LINE), inputs[panel], points)
+                _spread_line(rows, (5 * tile + point, LINE), inputs[panel], points)
 
 
 @inline_kernel
@@ -187,22 +186,11 @@ def _multiply(
 
 
 @inline_kernel
-def _gather_line(points: Floats, first: int, stride: int) -> Triple:
-    return gather(
-        load(points, first, REGISTER),
-        load(points, first + stride, REGISTER),
-        load(points, first + 2 * stride, REGISTER),
-        load(points, first + 3 * stride, REGISTER),
-        load(points, first + 4 * stride, REGISTER),
-    )
-
-
-@inline_kernel
 def _gather_row(products: Floats, gathered: Floats) -> None:
     """Begin the output transform, along a row of points whose products are still in the cache."""
     for tile in range(TILES):
         for lane in (0, REGISTER):
-            columns = _gather_line(products, tile * PANEL + lane, TILES * PANEL)
+            columns = gather_line(products, tile * PANEL + lane, TILES * PANEL)
             for column in range(3):
                 store(gathered, (3 * tile + column) * PANEL + lane, columns[column])
 
@@ -217,7 +205,7 @@ def _write_outputs(
         for column in range(size):
             # The three tiles across a board hold its nine columns one after another.
             first = (SIDE * (top // 3) + column) * PANEL + channel % PANEL
-            squares = _gather_line(rows, first, 3 * TILES * PANEL)
+            squares = gather_line(rows, first, 3 * TILES * PANEL)
             for row in range(3):
                 if top + row < size:
                     offset = (SIDE * (top + row) + column) * channels + channel

@@ -16,7 +16,7 @@ from wallzero.net.folding import Layer
 
 POINTS = 25
 TILES = 36  # transformed together, so that each point's weights are read once for all of them
-_LINE = 15  # values that the three tiles across a 9x9 board make of one row
+LINE = 15  # values that the three tiles across a 9x9 board make of one row
 
 Triple: TypeAlias = tuple[Vector, Vector, Vector]
 Five: TypeAlias = tuple[Vector, Vector, Vector, Vector, Vector]
@@ -38,12 +38,12 @@ class Scratch(NamedTuple):
 
     inputs: Floats  # [POINTS, TILES + 1, channels]
     products: Floats  # the same
-    lines: Floats  # [11, _LINE, PANEL]: a board's transformed rows, between rows of zeros
+    lines: Floats  # [11, LINE, PANEL]: a board's transformed rows, between rows of zeros
 
 
 def new_scratch(channels: int) -> Scratch:
     shape = POINTS, TILES + 1, channels
-    return Scratch(aligned_zeros(*shape), aligned_zeros(*shape), aligned_zeros(11, _LINE, PANEL))
+    return Scratch(aligned_zeros(*shape), aligned_zeros(*shape), aligned_zeros(11, LINE, PANEL))
 
 
 class Ending(NamedTuple):
@@ -128,7 +128,7 @@ def transform_inputs(boards: Floats, scratch: Scratch) -> None:
             for row in range(across):
                 for column in range(across):
                     tile = (board * across + row) * across + column
-                    corner, target = 3 * row * _LINE + 5 * column, tile * tiles.shape[2] + channel
+                    corner, target = 3 * row * LINE + 5 * column, tile * tiles.shape[2] + channel
                     _spread_columns(scratch.lines, corner, tiles, target)
 
 
@@ -144,7 +144,7 @@ def _spread_rows(board: Floats, across: int, channel: int, lines: Floats) -> Non
                 square_or_zeros(board, row, 3 * tile + 3, channel),
             )
             for column in range(5):
-                store(lines, ((row + 1) * _LINE + 5 * tile + column) * PANEL, points[column])
+                store(lines, ((row + 1) * LINE + 5 * tile + column) * PANEL, points[column])
 
 
 @inline_kernel
@@ -152,24 +152,24 @@ def _spread_columns(lines: Floats, corner: int, tiles: Floats, target: int) -> N
     for column in range(5):
         points = spread(
             load(lines, (corner + column) * PANEL, PANEL),
-            load(lines, (corner + column + _LINE) * PANEL, PANEL),
-            load(lines, (corner + column + 2 * _LINE) * PANEL, PANEL),
-            load(lines, (corner + column + 3 * _LINE) * PANEL, PANEL),
-            load(lines, (corner + column + 4 * _LINE) * PANEL, PANEL),
+            load(lines, (corner + column + LINE) * PANEL, PANEL),
+            load(lines, (corner + column + 2 * LINE) * PANEL, PANEL),
+            load(lines, (corner + column + 3 * LINE) * PANEL, PANEL),
+            load(lines, (corner + column + 4 * LINE) * PANEL, PANEL),
         )
         for row in range(5):
             store(tiles, target + (5 * row + column) * tiles[0].size, points[row])
 
 
 @inline_kernel
-def _gather_row(products: Floats, offset: int) -> Triple:
-    stride = products[0].size
+def gather_line(points: Floats, first: int, stride: int) -> Triple:
+    """`gather` one register of channels, from five points that lie `stride` apart."""
     return gather(
-        load(products, offset, REGISTER),
-        load(products, offset + stride, REGISTER),
-        load(products, offset + 2 * stride, REGISTER),
-        load(products, offset + 3 * stride, REGISTER),
-        load(products, offset + 4 * stride, REGISTER),
+        load(points, first, REGISTER),
+        load(points, first + stride, REGISTER),
+        load(points, first + 2 * stride, REGISTER),
+        load(points, first + 3 * stride, REGISTER),
+        load(points, first + 4 * stride, REGISTER),
     )
 
 
@@ -187,14 +187,14 @@ def transform_outputs(products: Floats, bias: Floats, ending: Ending, outputs: F
 def _transform_output(
     products: Floats, tile: int, bias: Floats, ending: Ending, board: Floats, top: int, left: int
 ) -> None:
-    (size, _, channels), stride = board.shape, 5 * products[0].size
+    (size, _, channels), stride = board.shape, products[0].size
     for channel in range(0, channels, REGISTER):
         first = tile * products.shape[2] + channel
-        a = _gather_row(products, first)
-        b = _gather_row(products, first + stride)
-        c = _gather_row(products, first + 2 * stride)
-        d = _gather_row(products, first + 3 * stride)
-        e = _gather_row(products, first + 4 * stride)
+        a = gather_line(products, first, stride)
+        b = gather_line(products, first + 5 * stride, stride)
+        c = gather_line(products, first + 10 * stride, stride)
+        d = gather_line(products, first + 15 * stride, stride)
+        e = gather_line(products, first + 20 * stride, stride)
         for column in range(3):
             squares = gather(a[column], b[column], c[column], d[column], e[column])
             for row in range(3):

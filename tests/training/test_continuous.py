@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from helpers import TINY, assert_same_run, read_jsonl, set_flags
+from helpers import TINY, assert_same_run, read_jsonl, set_flags, state_from
 from wallzero._support.runtime import HOST
 from wallzero.game.state import pack_all, plies_of
 from wallzero.net.formats.loading import load_checkpoint
@@ -106,6 +106,22 @@ def test_an_unfinished_game_ends_in_its_last_search():
     samples, waiting = ready_samples(log, settings, HOST)
     assert samples.game_return == pytest.approx([-(0.5 * 0.6 + 0.5 * 0.2), 0.5 * 0.8 + 0.5 * 0.4])
     assert waiting.value[:, 0] == pytest.approx([-0.4, 0.8])
+
+
+@pytest.mark.parametrize(("max_moves", "returns"), [(3, [0, 0, 0]), (4, [0.8, -0.8, 0.8])])
+def test_a_game_cut_short_ends_in_its_last_search_and_only_the_cap_draws(max_moves, returns):
+    log = Plies.zeros((3, 1), 5).stored()
+    log.state[:, 0] = pack_all(state_from(moves, 5, 3) for moves in ("", "c2", "c2 c4"))
+    log.value[:, 0], log.truncated[-1] = [0.1, 0.2, 0.8], True
+    samples, _ = ready_samples(log, Settings(td_lambda=1, discount=1, max_moves=max_moves), HOST)
+    assert samples.game_return == pytest.approx(returns)
+    assert samples.is_drawn.tolist() == [max_moves == 3] * 3
+
+
+def test_games_cut_short_are_not_counted_as_draws(train, tmp_path):
+    train(tmp_path, 1, **CONTINUOUS | {"games": 40})  # No game can reach the cap in seven rounds.
+    (row,) = read_jsonl(tmp_path / "metrics.jsonl")
+    assert row["games"] > 0 == row["draws"]
 
 
 def test_a_continued_run_with_all_its_parts_equals_one_never_stopped(train, tmp_path):

@@ -25,7 +25,7 @@ from wallzero.training.targets import Shard, samples_of
 from wallzero.workers.local import InlineWorker
 
 START = starting_state(5, 3)
-BARE_RESULTS = Settings(td_lambda=1, discount=1)
+BARE_RESULTS = Settings(td_lambda=1, discount=1, max_moves=4)
 WON_BY_FIRST, CAPPED = (0, 3, 0, 3, 0, 2, 0), (2, 2, 3, 3)
 
 

@@ -51,7 +51,7 @@ class Actor(NamedTuple):
                 played = self_play(plan, self.workers, stage.report, begun)
             stage.keep(played.plies._asdict(), played.is_complete)
         lengths = np.diff(played.plies.ends(), prepend=0)
-        metrics = _describe(played.plies, places=len(lengths) * int(lengths.max()))
+        metrics = _describe(played.plies, settings, places=len(lengths) * int(lengths.max()))
         samples = samples_of(played.plies, settings)
         samples.game[:] += iteration * _ITERATION_STRIDE
         return Experience(samples, None, metrics | ({"taught": True} if teacher else {}))
@@ -73,7 +73,7 @@ class Actor(NamedTuple):
             played = log.rows(slice(len(waiting.game), None))
             stage.keep(Unfinished(slots, played).arrays(), len(rounds) == plan.rounds)
             samples, waiting = ready_samples(log, settings, runtime)
-            metrics = _describe(played, places=settings.rounds * settings.games)
+            metrics = _describe(played, settings, places=settings.rounds * settings.games)
         return Experience(samples, Unfinished(slots, waiting), metrics)
 
 
@@ -104,7 +104,7 @@ def _fitted(unfinished: Unfinished | None, plan: SelfPlay) -> Unfinished:
     return Unfinished(slots, plies)
 
 
-def _describe(plies: Plies, places: int) -> Metrics:
+def _describe(plies: Plies, settings: Settings, places: int) -> Metrics:
     """Compute self-play's metrics. `places` is the number of moves had no slot stood idle."""
     columns = plies.state, plies.terminated, plies.truncated, plies.value
     state, terminated, truncated, value = map(torch.as_tensor, columns)
@@ -116,7 +116,7 @@ def _describe(plies: Plies, places: int) -> Metrics:
         "games": int(ended.sum()),
         "positions": positions,
         "simulations": int(plies.simulations.sum()),
-        "draws": int(truncated.sum()),
+        "draws": int((truncated & (ply + 1 >= settings.max_moves)).sum()),
         "first_player_wins": int((terminated & (ply % 2 == 0)).sum()),
         "openings": len(openings),
         "distinct_openings": len(np.unique(openings.cpu().numpy(), axis=0)),

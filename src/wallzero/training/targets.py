@@ -45,7 +45,7 @@ class PackedSamples(NamedTuple):
     policy: Array  # float16 [positions, actions]; zeros if there is no target
     search_value: Floats
     game_return: Floats  # the TD(lambda) return
-    is_drawn: Array  # the game was truncated
+    is_drawn: Array  # the game reached the move cap
     game: Integers
     action: Integers
     margin: Floats  # the lead in steps at the game's end, or as far as it had been played
@@ -58,7 +58,7 @@ class PackedSamples(NamedTuple):
         """Return the target chances of a win, a draw and a loss, `[positions, 3]`.
 
         Win minus loss is the value target. That one number does not determine the chance of a draw,
-        which is set to 1 - |value| in a truncated game and to 0 otherwise.
+        which is set to 1 - |value| in a drawn game and to 0 otherwise.
         """
         columns = self.search_value, self.game_return, self.is_drawn
         search_value, game_return, is_drawn = map(torch.as_tensor, columns)
@@ -102,8 +102,9 @@ def ready_samples(
         is_ready=runtime.zeros(shape, bool),
         is_kept=runtime.zeros(shape, bool),
     )
-    shares = (np.float32(getattr(settings, name)) for name in _TargetRule._fields[1:])
-    runtime.launch(write_targets, slots, timeline, _TargetRule(settings.horizon, *shares))
+    shares = (np.float32(getattr(settings, name)) for name in _TargetRule._fields[2:])
+    rule = _TargetRule(settings.horizon, settings.max_moves, *shares)
+    runtime.launch(write_targets, slots, timeline, rule)
     known = timeline._asdict() | {"policy": log.policy, "search_value": log.value}
     samples = PackedSamples._make(known[name][timeline.is_kept] for name in PackedSamples._fields)
     last_rounds = slice(max(0, rounds - settings.horizon), None)
@@ -131,6 +132,7 @@ class _Timeline(NamedTuple):
 
 class _TargetRule(NamedTuple):
     horizon: int
+    max_moves: int
     td_lambda: np.float32
     discount: np.float32
     step_value: np.float32
@@ -160,6 +162,8 @@ def write_targets(plies: _Timeline, rule: _TargetRule, first: int, stride: int) 
             _mark(state, plies.action[row, slot], plies.future[row, slot])
             if plies.terminated[row, slot]:
                 target, has_ended, is_drawn = ONE, True, False
+            elif plies.truncated[row, slot] and state.ply + 1 < rule.max_moves:
+                target, has_ended, is_drawn = value, True, False  # cut short to stagger the slots
             elif plies.truncated[row, slot]:
                 target, has_ended, is_drawn = _tanh(rule.step_value * margin), True, True
             if plies.is_random[row, slot]:

@@ -9,6 +9,7 @@ from helpers import TINY, assert_same_run, read_jsonl, set_flags
 from wallzero._support.deadline import Deadline
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.search.engine import Engine
+from wallzero.training.run import driver, placement
 from wallzero.training.run.length import SMALLEST_STEP_SIZE, RunLength
 
 
@@ -90,10 +91,13 @@ def test_the_learner_follows_the_falling_step_sizes(train, tmp_path, monkeypatch
     assert moved[1] / moved[0] == pytest.approx(SMALLEST_STEP_SIZE, rel=0.02)
 
 
-def test_the_time_for_compiling_is_not_counted(train, tmp_path, monkeypatch):
-    now = [0.0]
+@pytest.mark.parametrize(
+    ("owner", "slow"), [(placement, "find_machine"), (Engine, "warm_up"), (driver, "read_shards")]
+)
+def test_the_time_for_starting_up_is_not_counted(train, tmp_path, monkeypatch, owner, slow):
+    now, usual = [0.0], getattr(owner, slow)
     monkeypatch.setattr(time, "time", lambda: now[0])
-    monkeypatch.setattr(Engine, "warm_up", lambda _: now.insert(0, 3600.0))
+    monkeypatch.setattr(owner, slow, lambda *given: now.insert(0, 3600.0) or usual(*given))
     train(tmp_path, 3, "--minutes", 1)
     assert len(read_jsonl(tmp_path / "metrics.jsonl")) == 3
 

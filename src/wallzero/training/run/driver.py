@@ -48,23 +48,21 @@ def train(
             settings, state = begin_run(folder, new_run)
         else:
             settings, state = continue_run(folder, recipe, machine, observer)
-        if state.latest.iteration >= (last := length.last_iteration(settings.iterations)):
-            observer.note(f"Nothing to do: ask for more than {last:g} with --iterations")
+        if (reached := state.latest.iteration) >= length.last_iteration(settings.iterations):
+            observer.note(f"Nothing to do: ask for more than {reached} with --iterations")
             return state
 
-        began = time.time()
         with _open_workers(settings, state, machine, observer) as workers, naming_full_gpu():
             if length.deadline is not None:
                 with observer.stage(_PREPARING, None):
                     _rehearse(settings, state, workers, machine)
             state = introduce(settings, state, workers, machine, observer)
-            length = length.extended(time.time() - began)  # Compiling is not training.
-
             source = state.latest.notes.get("teaching")
             teacher = open_teacher(source, path, settings) if source else None
             replay = Replay(
                 settings, runtime_on(machine.kernels), read_shards(folder, state.shards)
             )
+            length = length.resumed()
             step_size = partial(length.step_size, settings.decay_share)
             learners = Learners(settings, replay, machine.learner, recipe.objective, step_size)
             with closing(BackgroundMatches(max(1, machine.cores - 1))) as background:

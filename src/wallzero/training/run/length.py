@@ -13,15 +13,22 @@ class RunLength(NamedTuple):
     iterations: int | None = None  # the total to reach
     deadline: float | None = None  # by `time.time()`
     seconds: float = 0  # the whole time that was asked for
+    paused_at: float = 0  # Starting up and compiling are not training, so the clock stands still.
 
     @classmethod
     def from_now(cls, iterations: int | None, minutes: float | None) -> "RunLength":
         if minutes is None:
             return cls(iterations)
-        return cls(iterations, time.time() + 60 * minutes, 60 * minutes)
+        return cls(iterations, time.time() + 60 * minutes, 60 * minutes).paused()
 
-    def extended(self, seconds: float) -> "RunLength":
-        return self if self.deadline is None else self._replace(deadline=self.deadline + seconds)
+    def paused(self) -> "RunLength":
+        return self._replace(paused_at=time.time())
+
+    def resumed(self) -> "RunLength":
+        """Put the deadline back by the time since `paused`."""
+        if self.deadline is None:
+            return self
+        return self._replace(deadline=self.deadline + time.time() - self.paused_at)
 
     def last_iteration(self, usual: int) -> float:
         if self.iterations is not None:

@@ -23,15 +23,12 @@ from wallzero.ui.supervision import (
 
 DEFAULT_RUN = Path("runs/default")
 _CLUSTER_PATIENCE = 5
-
-Preset = Annotated[
-    str | None, Option(help="quick, cpu, gpu, standard or fast [default: by device].")
-]
+_PRESETS = "quick, cpu, gpu, standard or fast"
 
 
 def train(
     run: Annotated[Path, Option(help="The run's folder, new or to continue.")] = DEFAULT_RUN,
-    preset: Preset = None,
+    preset: Annotated[str | None, Option(help=f"{_PRESETS} [default: by device].")] = None,
     iterations: Annotated[int | None, Option(min=0, help="The total to reach.")] = None,
     minutes: Annotated[
         float | None, Option(min=0, help="Stop after this long, keeping all work.")
@@ -136,20 +133,23 @@ def _train(request: _Request, heartbeat: Heartbeat) -> tuple[int, int]:
     recipe = Recipe(
         gather_overrides(*request.sources), *request.beginnings, variant=request.variant
     )
-    length, machine = request.length, find_machine(*request.hardware)
+    # The watchdog may have restarted this function, and the time before that was training.
+    length, machine = request.length.paused(), find_machine(*request.hardware)
     with closing(TensorBoard(RunFolder(request.run))) as board:
         display = Display(heartbeat, board.add if request.tensorboard else None)
         state = driver.train(request.run, recipe, length, machine, display)
     return state.latest.iteration, state.best.iteration
 
 
-def settings(preset: Preset = None, as_json: Json = False) -> None:
+def settings(
+    preset: Annotated[str, Option(help=f"{_PRESETS}.")] = "cpu", as_json: Json = False
+) -> None:
     """Print every setting with its meaning, as a TOML file for `train --config`."""
     import tomli_w
 
     from wallzero.training.presets import resolve_settings
 
-    chosen = resolve_settings({}, {"preset": preset or "cpu"})
+    chosen = resolve_settings({}, {"preset": preset})
     fields = type(chosen).model_fields
     entries = [
         f"# {fields[name].description}\n{tomli_w.dumps({name: value})}" for name, value in chosen

@@ -219,6 +219,12 @@ def test_a_faulty_extra_loss_is_named_and_the_run_stays_whole(tmp_path, losses, 
     assert "lambda" not in load_checkpoint(tmp_path).notes["code"]["extra_losses"]
 
 
+def test_one_worker_starts_no_process_even_for_a_delayed_gate(tmp_path):
+    gate = {"gate_games": 2, "gate_delay": 1}
+    unsendable = lambda *shape: Perceptron(*shape)  # noqa: E731
+    assert "gate" in wallzero.train(tmp_path, iterations=2, network=unsendable, **RUN | gate)[-1]
+
+
 def test_a_network_that_returns_nan_on_a_cpu_is_not_told_of_precision(tmp_path):
     def broken(*shape):
         nn.init.constant_((module := Perceptron(*shape)).body[1].running_var, -1)

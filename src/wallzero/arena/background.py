@@ -1,27 +1,35 @@
 """Matches that are played on the CPU while other work goes on."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from wallzero.arena.match import LiveGame, Match, play_games
 from wallzero.net.devices import CPU
-from wallzero.workers.local import ProcessPool
+from wallzero.workers.local import InlineWorker, ProcessPool
 from wallzero.workers.progress import Advance, Report, report_nothing
 
 
 class BackgroundMatches:
-    """Plays matches in its own process pool, which starts with the first match."""
+    """Plays matches in its own process pool, which starts with the first match.
 
-    def __init__(self, cores: int) -> None:
-        self._cores, self._thread = cores, ThreadPoolExecutor(1)
+    With no spare core it starts no process, and plays each match when it is waited for.
+    """
+
+    def __init__(self, spare_cores: int) -> None:
+        self._cores, self._thread = spare_cores, ThreadPoolExecutor(1)
         self._pool: ProcessPool | None = None
-        self._matches: dict[str, Future[list[LiveGame]]] = {}
+        self._matches: dict[str, Callable[[], list[LiveGame]]] = {}
         self._report: Report = report_nothing
 
     def begin(self, name: str, match: Match) -> None:
         """Start the match, unless one of that name is already under way."""
-        if name not in self._matches:
+        if not self._cores:
+            self._matches[name] = partial(play_games, match, InlineWorker(), self._relay)
+        elif name not in self._matches:
             self._pool = self._pool or ProcessPool([CPU] * self._cores)
-            self._matches[name] = self._thread.submit(play_games, match, self._pool, self._relay)
+            playing = self._thread.submit(play_games, match, self._pool, self._relay)
+            self._matches[name] = playing.result
 
     def _relay(self, advance: Advance) -> None:
         self._report(advance)
@@ -29,7 +37,7 @@ class BackgroundMatches:
     def wait(self, name: str, report: Report) -> list[LiveGame]:
         self._report = report
         try:
-            return self._matches.pop(name).result()
+            return self._matches.pop(name)()
         finally:
             self._report = report_nothing
 

@@ -65,7 +65,7 @@ def train(
             length = length.resumed()
             step_size = partial(length.step_size, settings.decay_share)
             learners = Learners(settings, replay, machine.learner, recipe.objective, step_size)
-            with closing(BackgroundMatches(max(1, machine.cores - 1))) as background:
+            with closing(BackgroundMatches(machine.cores - 1)) as background:
                 trainer = Trainer(workers, background, replay, learners, teacher)
                 return _repeat(trainer, folder, settings, state, length, observer)
 
@@ -91,7 +91,7 @@ def _rehearse(settings: Settings, state: RunState, workers: Workers, machine: Ma
     brief = settings.model_copy(update=tiny | off | {"capture_steps": False})
     replay = Replay(brief, runtime_on(machine.kernels))
     trainer = Trainer(
-        workers, BackgroundMatches(1), replay, Learners(brief, replay, machine.learner)
+        workers, BackgroundMatches(0), replay, Learners(brief, replay, machine.learner)
     )
     trainer.iterate(RunState(state.latest, state.latest), brief, Stages(Observer(), NEVER))
 

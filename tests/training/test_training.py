@@ -14,6 +14,8 @@ from wallzero.net.architecture import Architecture
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.net.modules import lively_network, module_of
+from wallzero.training.actor import Actor
+from wallzero.training.optimizer import Optimizer
 from wallzero.training.presets import resolve_settings
 from wallzero.training.run.folder import RunFolder, is_kept
 from wallzero.training.run.recovery import open_run
@@ -404,6 +406,19 @@ def test_with_overlap_games_are_learnt_from_an_iteration_later(train, tmp_path):
     rows = read_jsonl(tmp_path / "metrics.jsonl")
     # The first has no earlier games, so it waits for its own.
     assert [row["steps"] for row in rows] == [rows[k]["positions"] for k in (0, 0, 1)]
+
+
+def test_an_interruption_of_self_play_ends_the_overlapping_steps(train, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    train(tmp_path, 1)
+    monkeypatch.setattr(Actor, "play_whole_games", interrupt)
+    taken, step = [], Optimizer.step
+    monkeypatch.setattr(Optimizer, "step", lambda *given: taken.append(step(*given)))
+    with pytest.raises(KeyboardInterrupt):
+        wallzero.train(tmp_path, iterations=2, overlap=True, steps=2000)
+    assert len(taken) < 2000
 
 
 @pytest.mark.parametrize("source", ["first", "exported.safetensors"])

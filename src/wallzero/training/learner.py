@@ -42,6 +42,7 @@ class Learners:
     clock_share: Callable[[], float] = lambda: 1  # scales the step sizes as the time limit nears
     schedule_share: float = 1  # scales the step sizes as the run grows
     shares_cores: bool = False  # self-play is running at this moment
+    is_abandoned: bool = False  # self-play has failed or been interrupted, so steps are of no use
     by_shape: dict[Architecture, "Learner"] = field(default_factory=dict)
 
     def follow(self, settings: Settings, schedule_share: float) -> None:
@@ -146,7 +147,9 @@ class Learner:
             torch.random.fork_rng(devices=[]),
             fastest_forward(self.module, lambda: self._shared.shares_cores) as self._forward,
         ):
-            while step < steps.stop and not stage.deadline.has_passed():
+            while step < steps.stop and not (
+                stage.deadline.has_passed() or self._shared.is_abandoned
+            ):
                 torch.default_generator.manual_seed(key + step)  # for a module's dropout
                 replay.choose(replay.draw_ages(random))
                 self._differentiate()

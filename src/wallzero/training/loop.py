@@ -26,7 +26,7 @@ from wallzero.training.schedule import (
     step_size_share,
 )
 from wallzero.training.settings import Settings
-from wallzero.training.stages import Stages
+from wallzero.training.stages import Stages, TimeIsUpError
 from wallzero.training.state import RunState, Totals
 from wallzero.training.targets import Shard, on_host
 from wallzero.workers.base import Workers
@@ -65,6 +65,9 @@ class Trainer:
                 samples, unfinished, metrics = actor.play_rounds(state.unfinished, replay.runtime)
             else:
                 samples, unfinished, metrics = actor.play_whole_games(number, teacher)
+        except BaseException as error:  # At the deadline, the learner stops by itself.
+            self.learners.is_abandoned = not isinstance(error, TimeIsUpError)
+            raise
         finally:
             self.learners.shares_cores = False
             wait([learning] if learning else [])

@@ -232,10 +232,20 @@ def test_recorded_games_are_each_learnt_from_once(train, cli, tmp_path):
     )
 
 
-def test_a_folder_with_other_peoples_files_is_left_alone(cli, tmp_path):
-    (tmp_path / "settings.toml").write_text("theme = 'dark'")
-    assert "would be lost" in cli.error("train", "--run", tmp_path, "--iterations", 0)
-    assert (tmp_path / "settings.toml").read_text() == "theme = 'dark'"
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("settings.toml", []),
+        ("teacher.safetensors", ["--teacher", "default"]),
+        ("games.safetensors", ["--from-games", "won.txt", *set_flags(size=5)]),
+    ],
+)
+def test_a_folder_with_other_files_is_left_alone(cli, tmp_path, monkeypatch, name, flags):
+    monkeypatch.chdir(tmp_path)
+    Path("won.txt").write_text("c2 b5 c3 a5 c4 a4 c5")
+    Path(name).write_text("mine")
+    assert "would be lost" in cli.error("train", "--run", ".", "--iterations", 0, *flags)
+    assert Path(name).read_text() == "mine"
 
 
 def test_a_run_keeps_to_its_teacher(train, cli, tmp_path):

@@ -25,6 +25,8 @@ from wallzero.players.loading import (
 )
 from wallzero.players.network import NetworkPlayer
 from wallzero.training.distillation import (
+    GAMES_FILE,
+    TEACHER_FILE,
     brought_up_to_date,
     keep_games,
     keep_teacher,
@@ -169,7 +171,8 @@ def _note_a_smaller_network(teacher: Architecture, ours: Architecture, observer:
 
 def begin_run(folder: RunFolder, new: NewRun) -> tuple[Settings, RunState]:
     settings, checkpoint, teacher, games, positions = new
-    for file in (folder.settings_file, folder.metrics_file):
+    copies = [TEACHER_FILE] * isinstance(teacher, NetworkPlayer) + [GAMES_FILE] * bool(games)
+    for file in (folder.settings_file, folder.metrics_file, *(folder.path / n for n in copies)):
         if file.exists():
             raise WallzeroError(
                 f"{file} is not part of a run and would be lost; give another --run"

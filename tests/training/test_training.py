@@ -371,6 +371,7 @@ def test_a_setting_of_the_users_holds_for_the_whole_run():
     assert (chosen.considered, chosen.blocks, chosen.value_weight) == (4, 2, 3)
     assert at_last(student_channels=64).blocks == at_last(network="classic").blocks == 3
     assert at_last(considered=4, schedule="9: sims=7; 5:considered=2 sims=3").sims == 7
+    assert at_last(blocks=8, schedule="9: blocks=6").blocks == 8
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from wallzero.training.settings import Settings, changes_by, read_schedule
 
 def scheduled(settings: Settings, positions: int) -> Settings:
     """The settings by which to play and learn, once the run has played so many positions."""
-    return Settings.checked(dict(settings) | changes_by(settings.schedule, positions))
+    now = Settings.checked(dict(settings) | changes_by(settings.schedule, positions))
+    return now.model_copy(update={"blocks": max(now.blocks, settings.blocks)})
 
 
 def phases(settings: Settings) -> list[Settings]:
@@ -44,7 +45,7 @@ def replay_window(settings: Settings, positions: int) -> int:
     Early games are soon outdated, and a later network changes slowly and can use many more. The
     window grows as the 0.75th power of the run, as in KataGo (Wu, 2019, appendix C).
     """
-    if not (start := settings.replay_start):
+    if not (start := min(settings.replay_start, settings.replay_size)):
         return settings.replay_size
     return min(settings.replay_size, int(start * max(1, positions / start) ** 0.75))
 

@@ -12,11 +12,13 @@ from hypothesis import given, strategies
 
 from helpers import state_from
 from wallzero import Position
+from wallzero.game.actions import action_of
+from wallzero.game.notation import parse_move
 from wallzero.game.state import starting_state
 from wallzero.players.loading import load_network_player
 from wallzero.search import timed
 from wallzero.search.anytime import AnytimeSearch
-from wallzero.search.limit import NO_LIMIT
+from wallzero.search.limit import NO_LIMIT, Limit
 from wallzero.ui.protocols.go import read_go
 from wallzero.ui.protocols.uci import UciServer
 
@@ -181,6 +183,30 @@ def test_endless_multipv_shows_its_lines_round_after_round(engine, monkeypatch):
     engine.say("setoption name MultiPV value 2", "go infinite")
     assert [field(engine.say(until="info")[0], "multipv") for _ in range(4)] == list("1212")
     assert engine.move("stop") in Position(5, 3).legal_moves()
+
+
+def test_endless_multipv_goes_on_while_any_line_is_open():
+    search, stop = timed.TimedSearch(load_network_player("default").engine, 8), threading.Event()
+    search.warm_up()
+    state = state_from("e2 e8 e3 e7 e4 e6 d4 e5 c4 e4 b4 e3 a4 e2")  # Only a wall stops a loss.
+    actions = [action_of(state, parse_move(move, 9)) for move in ("e1h", "a5", "a3")]
+    best, *lost = search.lines(state, Limit(), 3, actions, stop, lambda _: stop.set())
+    assert (best.is_solved, [each.plies for each in lost]) == (False, [2, 2])
+    assert stop.is_set(), "a round was reported, so another was to follow"
+
+
+def test_multipv_keeps_a_proof_that_every_move_loses_first():
+    replies = replies_to(
+        load_network_player("default").engine,
+        "position fen 9/e2,e6/1,1/-/w",
+        "go nodes 100000",
+        "setoption name MultiPV value 2",
+        "go nodes 5",
+    )
+    alone = next(line for line in replies if line.startswith("bestmove"))
+    *_, first, second, best = replies
+    assert (best, field(first, "score"), field(second, "score")) == (alone, "mate", "mate")
+    assert int(field(first, "mate")) <= int(field(second, "mate")) < 0
 
 
 def test_multipv_of_a_race_is_exact_and_ends_with_the_moves(network):

@@ -78,6 +78,13 @@ class SearchInfo(NamedTuple):
             return self
         return self._replace(line=proof.line, value=proof.value, proof=proof, is_solved=True)
 
+    def no_better_than(self, wider: "SearchInfo") -> "SearchInfo":
+        """If a search of these moves and more has proved a loss, these lose at least as soon."""
+        lost = wider.proof
+        if not lost or lost.value > 0 or (self.proof and self.proof.plies <= lost.plies):
+            return self
+        return self.proven_by(Proof(self.line[: lost.plies], lost.plies, is_exact=False))
+
     def solved_by(self, solution: Solution) -> "SearchInfo":
         value, line = solution
         proof = Proof(line, len(line), is_exact=True) if value else None
@@ -232,7 +239,6 @@ class TimedSearch:
         has_rounds = report and not (limit.simulations or limit.depth)
         seconds = count * _FIRST_ROUND_SECONDS if has_rounds else math.inf
         while True:
-            timer.lap()
             if is_last := (left := limit.seconds - timer.seconds) <= 3 * seconds:
                 seconds = left
             share = limit._replace(seconds=seconds / count, saves_time=False)
@@ -240,7 +246,8 @@ class TimedSearch:
             if stop and stop.is_set():
                 return lines or found
             lines = found
-            if not report or is_last or timer.lap() < seconds / 2:  # More time would not be used.
+            needs_no_more = all(each.seconds < share.seconds / 2 for each in lines)
+            if not report or is_last or needs_no_more:
                 return lines
             report(lines)
             seconds *= 2
@@ -292,8 +299,9 @@ class TimedSearch:
         left = list(actions)
         lines: list[SearchInfo] = []
         while len(lines) < count and not (lines and stop and stop.is_set()):
-            lines.append(self.anytime_search(state, limit, stop, actions=_unless_all(left, state)))
-            left.remove(lines[-1].line[0])
+            info = self.anytime_search(state, limit, stop, actions=_unless_all(left, state))
+            lines.append(info.no_better_than(lines[-1]) if lines else info)
+            left.remove(info.line[0])
         return sorted(lines, key=lambda info: _merit(info.value, info.proof), reverse=True)
 
     def _proof(self) -> Proof | None:

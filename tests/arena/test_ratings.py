@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from wallzero.arena import sprt
+from wallzero.arena.match import Match, Outcome
 from wallzero.arena.sprt import anytime_interval
+from wallzero.players.base import ForfeitCause
 
 SMALL = ["--size", 5, "--walls", 3, "--max-moves", 40, "--workers", 1]
 
@@ -36,3 +39,16 @@ def test_sprt_calls_equals_level_and_ends_without_new_evidence(cli, tmp_path):
     (tmp_path / "one").write_text("c2\n")
     stuck = cli.json(*command, "--openings", tmp_path / "one")
     assert (stuck["verdict"], stuck["games"]) == ("too close to call", 40)
+
+
+@pytest.mark.parametrize("every", [2, 1000])
+def test_sprt_stops_by_the_games_that_its_verdict_rests_on(monkeypatch, every):
+    def outcome(number):
+        """B forfeits one pair in `every`. Otherwise each player wins one game of the pair."""
+        if number // 2 % every == 0:
+            return Outcome(number, (number,), 1, "died", ForfeitCause.CRASH)
+        return Outcome(number, (number,), number % 2)
+
+    monkeypatch.setattr(sprt, "play_match", lambda match, *_: list(map(outcome, match.games)))
+    _, standing = sprt.play_until_clear(Match((), None, [], range(2000), 9), 50, None, None)
+    assert standing.verdict().startswith("level, within 50 Elo in the")

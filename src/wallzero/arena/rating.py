@@ -63,6 +63,11 @@ class Standing:
     played_out: "Standing | None" = None  # of the other games, if some but not all were forfeited
 
     @property
+    def judged(self) -> "Standing":
+        """The games on which the verdict rests."""
+        return self.played_out or self
+
+    @property
     def stronger(self) -> int | None:
         """The index of the stronger player, or None if the interval includes zero."""
         return 0 if self.elo_low > 0 else 1 if self.elo_high < 0 else None
@@ -85,7 +90,7 @@ class Standing:
         if self.played_out:
             games, score = sum(self.played_out.total), self.played_out.total.score
             finding = (
-                f"{self.played_out._finding(names)} in the {counted(games, 'game')} played out, "
+                f"{self._finding(names)} in the {counted(games, 'game')} played out, "
                 f"where the score is {score:.1%}"
             )
         elif any(side.forfeits for side in self.conduct):
@@ -96,8 +101,8 @@ class Standing:
         return "; ".join([finding, *first, *second])
 
     def _finding(self, names: tuple[str, str]) -> str:
-        if self.stronger is not None:
-            return f"{names[self.stronger]} is stronger"
+        if (stronger := self.judged.stronger) is not None:
+            return f"{names[stronger]} is stronger"
         return (
             f"level, within {self.level_within:g} Elo" if self.level_within else "too close to call"
         )

@@ -39,10 +39,11 @@ def play_until_clear(
             raise KeyboardInterrupt
         standing = standing_of(outcomes, anytime_interval)
         only_repeats = len(pair_scores(outcomes)) == evidence
-        if -margin < standing.elo_low <= 0 <= standing.elo_high < margin:
+        judged = standing.judged
+        if -margin < judged.elo_low <= 0 <= judged.elo_high < margin:
             return outcomes, replace(standing, level_within=margin)
         is_over = len(outcomes) == len(match.games) or match.deadline.has_passed()
-        if standing.stronger is not None or only_repeats or is_over:
+        if judged.stronger is not None or only_repeats or is_over:
             return outcomes, standing
 
 

@@ -55,7 +55,7 @@ def _in_plain_words(whole: Standing) -> str:
     """The reason for the verdict, for a reader who has never heard of Elo."""
     if not whole.played_out and any(side.forfeits for side in whole.conduct):
         return "Every game was forfeited, so this duel does not show who plays better."
-    standing = whole.played_out or whole
+    standing = whole.judged
     wins, losses, _ = standing.total
     games = sum(standing.total)
     among = f"of the {counted(games, 'game')}{' played out' if whole.played_out else ''}"
@@ -63,7 +63,7 @@ def _in_plain_words(whole: Standing) -> str:
         leader = f"{'AB'[standing.stronger]} won {max(wins, losses):,} {among}"
         return f"{leader} and lost {min(wins, losses):,}, a lead too large to be luck."
     both = f"A won {wins:,} and B won {losses:,} {among}"
-    if standing.level_within:
+    if whole.level_within:
         return f"{both}, so they are about equally strong."
     if 2 * standing.distinct_games <= games:
         return f"{both}, but the same games came up again and again. Other openings would say more."

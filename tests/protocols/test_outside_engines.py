@@ -123,6 +123,15 @@ def test_a_hung_engine_is_ended_with_what_it_started(stand_in, log, quirk):
         assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
 
 
+def test_an_engine_that_cannot_be_started_again_forfeits(stand_in, tmp_path):
+    command = stand_in("uci", "crash").removeprefix("uci:")
+    (script := tmp_path / "engine").write_text(f'#!/bin/sh\nrm "$0"\nexec {command}\n')
+    script.chmod(0o700)
+    crashed, missing = outcomes_of(f"uci:{script}", games=2)
+    assert crashed.cause == missing.cause == ForfeitCause.CRASH
+    assert "did not start again: cannot run" in missing.forfeit
+
+
 def test_the_verdict_names_forfeits(cli, stand_in):
     crasher = stand_in("uci", "crash")
     lines = cli("duel", "random", crasher, "--games", 2, *ALONE).out.splitlines()

@@ -50,8 +50,10 @@ class OutsidePlayer:
     ) -> "OutsidePlayer":
         """Make a player from the command `text`, which is split into words; no shell runs it."""
         name = f"{driver.prefix}:{text}"
-        with _naming(name):
+        try:
             command = Command.parse(text, options)
+        except WallzeroError as error:
+            raise WallzeroError(f"{name}: {error}") from error
         return cls(name, driver, command, driver.limit_for(limit), patience or _USUAL_PATIENCE)
 
     @property
@@ -67,14 +69,6 @@ class OutsidePlayer:
             yield lambda turns: [session.choose(turn) for turn in turns]
 
 
-@contextmanager
-def _naming(player: str) -> Iterator[None]:
-    try:
-        yield
-    except WallzeroError as error:
-        raise WallzeroError(f"{player}: {error}") from error
-
-
 class _Session:
     """A running engine. After any forfeit but a resignation, it is restarted for the next game."""
 
@@ -82,6 +76,7 @@ class _Session:
         self._player, self._conditions = player, conditions
         self._running: tuple[EngineProcess, Driver] | None = None
         self._start_seconds = _FIRST_START * player.patience
+        self._has_started = False
         self._game: Game | None = None  # up to the engine's last move
 
     def choose(self, turn: Turn) -> int | Forfeit:
@@ -134,12 +129,18 @@ class _Session:
             raise
 
     def _start(self) -> tuple[EngineProcess, Driver]:
+        """A fault in the first start is the user's mistake. In a later one it forfeits a game."""
         player, conditions = self._player, self._conditions
-        with _naming(player.name):
+        try:
             words, options, _ = player.command
             engine = EngineProcess(words, player.driver.environment, conditions.deadline)
             driver = player.driver(engine, conditions.start, player.limit)
             self._running = engine, driver
             engine.allow(self._start_seconds)
             driver.greet(options)
+        except WallzeroError as error:
+            if self._has_started:
+                raise ForfeitError(ForfeitCause.CRASH, f"did not start again: {error}") from error
+            raise WallzeroError(f"{player.name}: {error}") from error
+        self._has_started = True
         return engine, driver

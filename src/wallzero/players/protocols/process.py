@@ -44,6 +44,7 @@ class EngineProcess:
                 env={**os.environ, **environment},
                 encoding="utf-8",
                 errors="replace",
+                start_new_session=True,  # Ctrl-C would kill it, and that would look like a crash.
             )
         except OSError as error:
             raise WallzeroError(f"cannot run {words[0]}: {error.strerror}") from error

@@ -55,6 +55,14 @@ def test_a_run_enters_its_checkpoints_and_is_known_by_its_weights(cli, train, tm
     assert cli.json("tournament", moved, "--sims", 3, *flags)["new_games"] == 6
 
 
+@pytest.mark.parametrize("name", ["default", "random"])
+def test_a_name_means_the_player_that_it_means_in_a_duel(cli, train, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    train(name, 1)
+    table = cli.json("tournament", name, "racer", "--games", 2, "--sims", 1, "--workers", 1)
+    assert {row["player"] for row in table["players"]} == {name, "racer"}
+
+
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [

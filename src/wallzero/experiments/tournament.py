@@ -13,6 +13,7 @@ from wallzero.arena.results_file import ResultsFile
 from wallzero.arena.tournament import MAX_ENTRANTS, Entrant, Tournament
 from wallzero.errors import WallzeroError
 from wallzero.players.base import PlayerSpec
+from wallzero.players.loading import names_a_path
 from wallzero.players.network import warm_up_players
 from wallzero.training.run.folder import RunFolder
 from wallzero.workers.hardware import Hardware, open_workers
@@ -56,9 +57,14 @@ def hold_tournament(
 
 def sole_run(players: Sequence[object]) -> RunFolder | None:
     """The run folder among the players, if there is just one."""
-    folders = [RunFolder(Path(player)) for player in players if isinstance(player, str)]
-    runs = [folder for folder in folders if folder.iterations()]
+    runs = [run for player in players if (run := _run_of(player))]
     return runs[0] if len(runs) == 1 else None
+
+
+def _run_of(player: object) -> RunFolder | None:
+    if not (isinstance(player, str) and names_a_path(player)):
+        return None
+    return folder if (folder := RunFolder(Path(player))).iterations() else None
 
 
 def load_entrants(
@@ -77,12 +83,12 @@ def load_entrants(
     for player in players:
         if not isinstance(player, str):
             entrants.append(Entrant(player))
-        elif wanted > 1 and (kept := (folder := RunFolder(Path(player))).iterations()):
+        elif wanted > 1 and (folder := _run_of(player)):
             entrants += [
                 Entrant(
                     load(str(folder.checkpoint_file(iteration))), iteration if is_sole else None
                 )
-                for iteration in spread(kept, wanted)
+                for iteration in spread(folder.iterations(), wanted)
             ]
         else:
             entrants.append(Entrant(load(player)))

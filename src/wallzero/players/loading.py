@@ -68,6 +68,11 @@ def _names_a_kind(name: str) -> bool:
     return word == "random" or (word in KINDS and not Path(name).exists())
 
 
+def names_a_path(name: str) -> bool:
+    """Whether a player's name means a file or a folder, and not a shipped network or a kind."""
+    return name not in SHIPPED_FILES and not _names_a_kind(name)
+
+
 def load_player(
     name: str,
     limit: Limit = NO_LIMIT,

@@ -160,3 +160,8 @@ def test_a_clock_that_is_obeyed_never_runs_out(main, period, moves):
     assert sum(spent[: first + moves]) < main + period
     for begin in range(first + moves, 40 - moves, moves):
         assert 0.9 * period < sum(spent[begin : begin + moves]) < period
+
+
+@pytest.mark.parametrize("sims", [0, 5])
+def test_simulations_and_a_time_are_not_taken_together(cli, sims):
+    assert "not both" in cli.error("qtp", "--sims", sims, "--movetime", 100)

@@ -12,6 +12,7 @@ from pydantic import Field
 from wallzero._support.options import Options
 from wallzero._support.rng import MAX_SEED
 from wallzero.errors import WallzeroError
+from wallzero.search.limit import MAX_MILLISECONDS, MAX_NODES
 from wallzero.search.settings import MAX_GAMES
 
 AnyPath: TypeAlias = str | PathLike[str]
@@ -25,8 +26,8 @@ class Numbers(Options):
     count: int = Field(default=1, ge=1, le=MAX_GAMES)
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     workers: int = Field(default=1, ge=1, le=512)
-    sims: int | None = Field(default=None, ge=0, le=10**12)
-    movetime: int | None = Field(default=None, ge=1, le=86_400_000)
+    sims: int | None = Field(default=None, ge=0, le=MAX_NODES)
+    movetime: int | None = Field(default=None, ge=1, le=MAX_MILLISECONDS)
     iterations: int | None = Field(default=None, ge=0)
     minutes: float | None = Field(default=None, ge=0)
     checkpoints: int | None = Field(default=None, ge=1)

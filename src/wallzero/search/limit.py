@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+MAX_NODES = 10**12  # for an outside engine; a network's own limit is lower
+MAX_MILLISECONDS = 86_400_000
 _LAG_SECONDS = 0.03  # kept back from a clock for the pipe and the referee
 
 

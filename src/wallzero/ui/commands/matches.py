@@ -12,10 +12,8 @@ from typer import Argument, Option
 
 from wallzero._support.files import require_replaceable
 from wallzero.errors import WallzeroError
-from wallzero.search.limit import Limit
+from wallzero.search.limit import MAX_MILLISECONDS, MAX_NODES, Limit
 from wallzero.ui.commands.options import (
-    MAX_MILLISECONDS,
-    MAX_NODES,
     Device,
     Force,
     Games,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from wallzero.errors import WallzeroError
-from wallzero.search.limit import Limit
+from wallzero.search.limit import MAX_MILLISECONDS, Limit
 from wallzero.ui.commands.options import (
     Force,
     Json,
@@ -35,7 +35,8 @@ def analyse(
     ] = None,
     sims: Sims = None,
     movetime: Annotated[
-        int | None, Option(min=1, max=86_400_000, metavar="MS", help="Time for all the lines.")
+        int | None,
+        Option(min=1, max=MAX_MILLISECONDS, metavar="MS", help="Time for all the lines."),
     ] = None,
     lines: Annotated[int, Option(min=1, help="Lines to show, each from its own search.")] = 1,
     size: Size = None,
@@ -137,7 +138,7 @@ def qtp(
     from wallzero.ui.progress import Display
     from wallzero.ui.protocols.qtp import QtpServer
 
-    if sims and movetime:
+    if sims is not None and movetime:
         raise WallzeroError("give --sims or --movetime, not both")
     engine = load_network_player(player, Limit(sims)).engine
     limit = Limit.of(None if movetime else engine.settings.sims, movetime)

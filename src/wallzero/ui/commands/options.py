@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-MAX_NODES = 10**12  # for an outside engine; a network's own limit is lower
-MAX_MILLISECONDS = 86_400_000
+from wallzero.search.limit import MAX_MILLISECONDS, MAX_NODES
 
 PlayerName = Annotated[str, Argument(metavar="PLAYER", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -123,3 +123,33 @@ def test_a_word_put_anywhere_is_kept_or_reported(layout):
             continue
         is_reported = any(isinstance(entry, BadGame) for entry in entries)
         assert is_reported or "xyzzy" in "".join(map(record_text, entries)), text
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("White,Black,moves,,\nAnn,Ben,e2,e8,e3\n", "White,Black,moves\nAnn,Ben,e2 e8 e3\n"),
+        ("id,moves,\n7,e2 e8,fine\n", "id,moves,column3\n7,e2 e8,fine\n"),
+        ("Turn,White,Black\n1,e2,e8\n2,,\n3,,\n", "e2 e8"),
+        ("Result: 1\N{EN DASH}0\ne2 e8 e3", "e2 e8 e3 1-0"),
+        ("1. E2 E8\n2. E3\nBLACK RESIGNS\n\n1. D1 E8\n", "e2 e8 e3 resigns\n\nd1 e8"),
+        ("1. e2 e8\nNote: late\n\n1. d1\nNote: early", "Note: late\ne2 e8\n\nNote: early\nd1"),
+        ("1. e2 e8\nNote: late\n1. d1 e8", "1. e2 e8\n\nNote: late\n1. d1 e8"),
+        ("Review: study this\ne2 e8", '[Source_Review "study this"]\ne2 e8'),
+    ],
+)
+def test_games_as_people_type_them_read_as_clean_ones(typed, clean):
+    records = list(parse_records(typed, USUAL))
+    assert records == list(parse_records(clean, USUAL))
+    assert not any(isinstance(each, BadGame) for each in records)
+
+
+def test_a_first_row_without_moves_is_not_taken_for_the_headings():
+    fault, record = parse_records("White,Black,moves\nAnn,Ben,bye\nCy,Di,d1 e8\n", USUAL)
+    assert "row 1 (line 2), ply 1: 'bye' is not a move" in str(fault)
+    assert record.headers == {"White": "Cy", "Black": "Di"}
+
+
+def test_a_named_winner_does_not_finish_a_record_that_says_it_is_unfinished():
+    (record,) = parse_records('[Wallzero "1"]\n[Winner "Black"]\n\n1. e2 e8 *', USUAL)
+    assert record.result == "*"

@@ -127,6 +127,13 @@ def test_a_second_review_replaces_the_first_and_spares_what_people_wrote():
     assert annotated(once, corrected, "test") == annotated(record, corrected, "test")
 
 
+def test_a_mark_that_the_first_review_agreed_with_outlasts_the_second():
+    (record,) = parse_records("1. d1?? *", Reading(START))
+    once = annotated(record, Review([Judgement(0, 0.5, 0.1, [0, 0])], True), "test")
+    (ply,) = annotated(once, Review([Judgement(0, 0.5, 0.5, [0])], True), "test").plies
+    assert (ply.mark, ply.comment, ply.variations) == ("??", "", [])
+
+
 def test_annotate_reviews_every_game(cli, tmp_path):
     file, out = tmp_path / "games.txt", tmp_path / "out.txt"
     file.write_text('[White "Ann"]\n1. c2 c4 2. c3 c5 3. c4 b5 4. c5\n\nc2\n')

@@ -53,3 +53,7 @@ def test_commands(typed):
     assert "> c2 c4\n" in out
     assert out.count("unknown level") == 1
     assert out.endswith("You are 2> c2\nYou are 2> ")
+
+
+def test_a_folder_for_games_is_refused_since_the_terminal_would_keep_none(cli, tmp_path):
+    assert "save FILE" in cli.error("play", "--terminal", "--games", tmp_path)

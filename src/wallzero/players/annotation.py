@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wallzero.errors import InvalidBoardError
 from wallzero.game.actions import name_moves
-from wallzero.game.records.record import Ply, Record
+from wallzero.game.records.record import REVIEW_HEADER, Ply, Record
 from wallzero.game.records.writing import write_records
 from wallzero.game.rules import play
 from wallzero.game.state import State
@@ -17,11 +17,10 @@ from wallzero.players.review import Judgement, Review, Reviewer
 
 MARKS = {"blunder": "??", "mistake": "?"}
 
-_REVIEW_HEADER = "Review"  # says how a complete review was made
 _EDITED_HEADER = "Edited"  # lists the plies, from 1, whose verdict a person changed on the board
 _ACCURACY_HEADERS = ("WhiteAccuracy", "BlackAccuracy")
 _LONGEST_LINE = 6  # plies of a better line; its later ones had few visits
-_VERDICT = re.compile(r"\s*\w+ was a (blunder|mistake); (\w+) was better\.")
+_VERDICT = re.compile(r"\s*\w+ was (indeed )?a (blunder|mistake); (\w+) was better\.")
 
 
 @dataclass(frozen=True)
@@ -84,10 +83,10 @@ def annotated(record: Record, review: Review, method: str) -> Record:
                 _erase_verdict(ply)
                 _write_verdict(ply, judgement, state)
         state = play(state, action)
-    for name in (_REVIEW_HEADER, *_ACCURACY_HEADERS):
+    for name in (REVIEW_HEADER, *_ACCURACY_HEADERS):
         record.headers.pop(name, None)
     if review.is_complete:
-        record.headers[_REVIEW_HEADER] = method
+        record.headers[REVIEW_HEADER] = method
         for player, name in enumerate(_ACCURACY_HEADERS):
             if (accuracy := review.accuracy(player)) is not None:
                 record.headers[name] = str(round(100 * accuracy))
@@ -99,17 +98,18 @@ def _write_verdict(ply: Ply, judgement: Judgement, state: State) -> None:
         return
     line = [Ply(move) for move in name_moves(judgement.line[:_LONGEST_LINE], state)]
     line[-1].chance = round(100 * judgement.chance_before)
+    was = "was indeed" if ply.mark == MARKS[fault] else "was"  # so that the person's mark is kept
     ply.mark = ply.mark or MARKS[fault]
-    ply.comment = f"{ply.comment} {ply.move} was a {fault}; {line[0].move} was better.".lstrip()
+    ply.comment = f"{ply.comment} {ply.move} {was} a {fault}; {line[0].move} was better.".lstrip()
     if all(variation[0].move != line[0].move for variation in ply.variations):
         ply.variations.append(line)
 
 
 def _erase_verdict(ply: Ply) -> None:
     if verdict := _VERDICT.search(ply.comment):
-        fault, better = verdict.groups()
+        agrees, fault, better = verdict.groups()
         ply.comment = _VERDICT.sub("", ply.comment).strip()
-        ply.mark = "" if ply.mark == MARKS[fault] else ply.mark
+        ply.mark = "" if ply.mark == MARKS[fault] and not agrees else ply.mark
         ply.variations = [line for line in ply.variations if not _is_untouched(line, better)]
 
 

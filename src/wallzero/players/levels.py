@@ -60,7 +60,7 @@ _BY_NUMBER = {str(number): level for number, level in enumerate(LEVELS, start=1)
 
 def find_level(text: str) -> Level:
     """By its name or its number."""
-    if level := (BY_NAME | _BY_NUMBER).get(text.removeprefix("level:")):
+    if level := (BY_NAME | _BY_NUMBER).get(text.lower().removeprefix("level:")):
         return level
     choices = f"{', '.join(BY_NAME)}, or 1 to {len(LEVELS)}"
     raise WallzeroError(f"unknown level {text[:20]!r}: choose from {choices}")

@@ -96,7 +96,7 @@ class TerminalGame:
         self._go_on_from(self._game, 1 - self._human)
 
     def _set_level(self, name: str) -> None:
-        self._level = find_level(name.lower()).name
+        self._level = find_level(name).name
 
     def _save(self, argument: str) -> None:
         name = argument.removeprefix("--force ").removesuffix(" --force")

@@ -11,6 +11,7 @@ from wallzero.game.records.record import (
     FORMAT_HEADER,
     FORMAT_VERSION,
     POSITION_HEADERS,
+    REVIEW_HEADER,
     USUAL_POSITION,
     BadGame,
     Ply,
@@ -27,6 +28,7 @@ DEEPEST_VARIATION = 32
 # As PGN numbers them.
 _MARKS = {"$1": "!", "$2": "?", "$3": "!!", "$4": "??", "$5": "!?", "$6": "?!"}
 _RESULTS: dict[str, Result] = {"1-0": "1-0", "0-1": "0-1", "1/2-1/2": "1/2-1/2", "½-½": "1/2-1/2"}
+_RESULTS |= {text.replace("-", "\N{EN DASH}"): result for text, result in _RESULTS.items()}
 _OUTCOMES: dict[str, Result] = {"white": "1-0", "black": "0-1", "draw": "1/2-1/2"}
 _OUTCOMES |= {word[0]: result for word, result in _OUTCOMES.items()}
 _CHANCE = re.compile(r"\[%chance (100|[0-9]{1,2})\]")
@@ -173,6 +175,8 @@ class Draft:
             self._position(token)
         elif name.lower() == "result" and value in (*_RESULTS, "*"):
             self._set_result(value)
+        elif name == REVIEW_HEADER and not re.match(r"\d+ simulations", value):
+            self._header(token._replace(name=f"Source_{name}"))  # A review would replace it.
         else:
             self._headers.setdefault(name, []).extend(value.split())
 
@@ -196,7 +200,7 @@ class Draft:
     def _result(self, token: Token) -> None:
         if self.is_in_variation:
             raise WallzeroError("a variation is not closed before the result")
-        self._set_result(token.text.replace("\N{EN DASH}", "-"))
+        self._set_result(token.text)
         self._has_ended = True
 
     def _resignation(self, token: Token) -> None:
@@ -229,7 +233,8 @@ class Draft:
         # Programs differ in which colour starts, so the final board outranks a named winner.
         headers = {name.lower(): value.lower() for name, value in record.headers.items()}
         outcome = _OUTCOMES.get(headers.get("result") or headers.get("winner", ""), "*")
-        results: list[Result] = [record.result, result_of(self.state), outcome]
+        results: list[Result] = [record.result, result_of(self.state)]
+        results += [] if self._is_versioned else [outcome]  # In our own records, `*` is meant.
         record.result = next((each for each in results if each != "*"), "*")
         if stated := record.headers.pop("Result", None):
             record.headers["Outcome"] = f"{record.headers.get('Outcome', '')} {stated}".strip()

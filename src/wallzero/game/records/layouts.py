@@ -75,6 +75,7 @@ def _split(lines: Lines, by_line: bool) -> Iterator[Lines]:
     """Group lines into games, by line or by block. A wallzero record is always one block."""
     paragraphs = [b.moves for a, b in pairwise(lines) if a.is_blank and b.moves]
     is_double_spaced = _most(map(_is_sequel, paragraphs))
+    closing = _closing_labels(lines)
     game: Lines = []
     comments: Lines = []  # lines with only a comment, which belong to the line below
     names: set[str] = set()
@@ -84,9 +85,12 @@ def _split(lines: Lines, by_line: bool) -> Iterator[Lines]:
             is_after_blank = True
             continue
         if line.names or line.has_headers:
-            # `RESULT W` belongs to the game above, as does any such line under a labelled game.
+            # `RESULT W` belongs to the game above. So does any such line that ends a paragraph, or
+            # that stands under a labelled game.
             is_footer = not (line.text or is_after_blank or {"Game", "Moves"} & {*line.names})
-            is_footer &= bool({"Game", "Moves"} & names or {"Result", "Winner"} & {*line.names})
+            is_footer &= line.number in closing or bool(
+                {"Game", "Moves"} & names or {"Result", "Winner"} & {*line.names}
+            )
             begins = not names.isdisjoint(line.names) or (has_moves and not is_footer)
         elif not line.moves:
             is_above = line.text[0] == "{" and not (is_after_blank or comments)
@@ -111,6 +115,15 @@ def _split(lines: Lines, by_line: bool) -> Iterator[Lines]:
         comments, is_after_blank = [], False
     if has_moves or has_headers or names:
         yield game + comments
+
+
+def _closing_labels(lines: Lines) -> set[int]:
+    """The numbers of the labelled lines that have only other labels below them in the paragraph."""
+    numbers, is_closing = set(), True
+    for line in reversed(lines):
+        if is_closing := line.is_blank or (is_closing and not line.text):
+            numbers.add(line.number)
+    return numbers
 
 
 def _first_steps_fit(lines: Iterable[str], draft: Draft) -> Iterator[bool]:

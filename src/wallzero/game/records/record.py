@@ -12,6 +12,7 @@ from wallzero.game.state import State
 
 FORMAT_HEADER, FORMAT_VERSION = "Wallzero", "1"
 POSITION_HEADERS = ("position", "fen")
+REVIEW_HEADER = "Review"  # says how a complete review was made
 USUAL_POSITION = "9/e1,e9/10,10/-/w"
 
 Result: TypeAlias = Literal["1-0", "0-1", "1/2-1/2", "*"]

@@ -19,6 +19,7 @@ _SAMPLE = 100  # the rows from which the fields of the moves are chosen
 _TALLEST_ROW = 1000  # lines; the limit keeps an unclosed quote from making reading slow
 _JSON = re.compile(r'\s*+(?:\[\s*[\["\]{]|(?:.*\n\s*+)??\{\s*"[^"]*"\s*:)')
 _GAME_HEADING = re.compile(r"(game|match)[ _]?(id|no\.?|number|#)?", re.IGNORECASE)
+_MOVES_HEADING = re.compile(r"(?i)\w*moves")
 _FIRST_MOVE = re.compile(rf"[\s\"'\[]*(1\W*)?{MOVE.pattern}|\[\w+ \"")
 _NO_HEADINGS = re.compile(rf"\s*([\[{{]|#(?![,;\t])|1[.)]|[^,;\t]*:|{POSITION_PATTERN})")
 
@@ -69,8 +70,7 @@ def find_table(text: str) -> Table | None:
     if not head or head[0][1].lstrip().startswith(("[", "{")):
         return None
     above = list(takewhile(lambda line: not MOVE.search(line[1]), head))
-    # The heading row is the row above the first moves that has the most cells with letters.
-    first, line = max(reversed(above or head[:1]), key=lambda each: _headings_in(each[1]))
+    first, line = max(reversed(above or head[:1]), key=lambda each: _likeness_to_headings(each[1]))
     cells, below = _cells(line), [each for index, each in head if index > first]
     if len(cells) < 2 or _NO_HEADINGS.match(line):
         return None
@@ -84,7 +84,7 @@ def find_table(text: str) -> Table | None:
         raise WallzeroError(f"line {first + 1}: not CSV: {headings}")
     title = [each.strip(" \t,;") for each in lines[:first] if not each.startswith("sep=")]
     rows = [(number, [] if row == headings else row) for number, row in rows]
-    return Table(" ".join(title), [each.strip() for each in headings], rows)
+    return _without_padding(Table(" ".join(title), [each.strip() for each in headings], rows))
 
 
 def table_rows(table: Table) -> Iterator[Row]:
@@ -152,7 +152,7 @@ def sheet_lines(table: Table, columns: Sequence[int]) -> Iterator[TextLine]:
         # An empty cell before a filled one becomes a dash, which is then reported as a bad move.
         moves = " ".join(cells.pop(index, "-") for index in columns).rstrip("- ")
         notes = "; ".join(f"{headings.get(index, '')}: {cell}" for index, cell in cells.items())
-        yield line_of(number, f"{turn} {moves}{' # ' * bool(notes)}{notes}")
+        yield line_of(number, f"{turn * bool(moves)} {moves}{' # ' * bool(notes)}{notes}")
 
 
 def tokens_of_rows(rows: Iterator[Row], field: str | None) -> Iterator[tuple[str, list[Token]]]:
@@ -233,8 +233,20 @@ def _cells(line: str) -> list[str]:
     return next(csv.reader([line], delimiter=_delimiter(line)))
 
 
-def _headings_in(line: str) -> int:
-    return sum(any(map(str.isalpha, cell)) for cell in _cells(line))
+def _likeness_to_headings(line: str) -> tuple[bool, int]:
+    """Whether a row names a column of moves beside others, and its cells that have letters."""
+    words = [cell.strip() for cell in _cells(line) if any(map(str.isalpha, cell))]
+    return len(words) > 1 and any(map(_MOVES_HEADING.fullmatch, words)), len(words)
+
+
+def _without_padding(table: Table) -> Table:
+    """Drop the empty headings that a spreadsheet adds where the moves run on over more cells."""
+    named = max((index + 1 for index, name in enumerate(table.headings) if name), default=0)
+    rows = (cells for _, cells in table.rows[:_SAMPLE] if isinstance(cells, list))
+    runs_on = any(MOVE.fullmatch(cell.strip()) for row in rows for cell in row[named : named + 1])
+    if named and runs_on and _MOVES_HEADING.fullmatch(table.headings[named - 1]):
+        return table._replace(headings=table.headings[:named])
+    return table
 
 
 def _decoded(text: str) -> Any:

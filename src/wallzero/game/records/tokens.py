@@ -37,7 +37,9 @@ _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KIND
 _STRAYS = {"[": 'a header is written [Name "value"]', "{": "a comment is not closed"}
 _POSITION = re.compile(POSITION_PATTERN)
 _KEYWORD = re.compile(r"(?i)\s*(game|moves)\b\s*(?:#?(\d+)\b(?![.)]))?\s*(?::|(?![a-z]{3}))")
-_LABEL = re.compile(r"\s*(?:([^\W\d][^:{\[#]{0,60}):|([A-Z]{3,}|(?i:result|winner))\s)")
+_LABEL = re.compile(
+    rf"\s*(?:([^\W\d][^:{{\[#]{{0,60}}):|(?!{_RESIGNATION})([A-Z]{{3,}}|(?i:result|winner))\s)"
+)
 
 
 class Token(NamedTuple):

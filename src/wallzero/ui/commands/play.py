@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wallzero._support.extras import require_extra
+from wallzero.errors import WallzeroError
 from wallzero.ui.commands.options import Size, Walls, typed_lines
 
 USUAL_LEVEL = "club"
@@ -37,6 +38,8 @@ def play(
     walls: Walls = None,
 ) -> None:
     """Play against PLAYER, analyse positions and review games, on a board in the browser."""
+    if terminal and games:
+        raise WallzeroError("--games is for the browser's board; in the terminal, type: save FILE")
     if not terminal:
         require_extra("web")
     from wallzero.players.coach import open_coach

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, strategies
 
 import wallzero
@@ -116,6 +117,23 @@ def test_python_and_the_command_agree(cli, tmp_path, monkeypatch):
     assert (
         wallzero.tournament(players, games=4, results="tournament.json", **numbers).new_games == 0
     )
+
+
+def test_evaluators_that_print_alike_are_not_one_player(tmp_path):
+    class Model(torch.nn.Module):
+        def evaluate(self, planes):
+            return np.zeros((len(planes), 44)), np.zeros(len(planes))
+
+    players = [wallzero.load_player(Model().evaluate, sims=2, size=5, walls=3) for _ in range(2)]
+    for _ in range(2):
+        held = wallzero.tournament(players, games=2, results=tmp_path / "kept.json")
+        assert (len(held.players), held.new_games) == (2, 2)
+
+
+def test_a_loaded_network_is_told_apart_from_its_own_name(tiny_checkpoint):
+    players = [wallzero.load_player(tiny_checkpoint, sims=2), tiny_checkpoint]
+    table = wallzero.tournament(players, sims=0, games=2).players
+    assert {row["player"] for row in table} == {str(tiny_checkpoint), f"{tiny_checkpoint} (2)"}
 
 
 def test_agents_and_evaluators_enter_each_for_itself():

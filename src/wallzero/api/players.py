@@ -1,6 +1,7 @@
 """Players, from names or from a user's own code."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -18,7 +19,7 @@ from wallzero.game.state import State
 from wallzero.net.architecture import Architecture, Factory, Function, Network
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.players import loading
-from wallzero.players.agent import Agent, AgentPlayer
+from wallzero.players.agent import Agent, AgentPlayer, new_identity
 from wallzero.players.base import PlayerSpec
 from wallzero.players.clock import TimeControl
 from wallzero.players.network import NetworkPlayer
@@ -117,6 +118,8 @@ def spec_of(argument: str, player: Any, workers: int = 1, limit: Limit = NO_LIMI
     """Turn the user's `argument` into a `PlayerSpec`. `limit` applies to a player given by name."""
     if isinstance(player, Player):
         spec = player._loaded
+        if isinstance(spec, NetworkPlayer) and spec.engine.network.function:
+            spec = replace(spec, token=new_identity())
     elif callable(player):
         require_function(argument, player, "position")
         spec = AgentPlayer(name_of(player), player)

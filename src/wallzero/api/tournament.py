@@ -1,7 +1,7 @@
 """Tournaments."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -80,14 +80,14 @@ def tournament(
         return hold_tournament(entrants, terms, file, hardware, Observer())
 
 
-def _told_apart(players: Iterable[str | PlayerSpec]) -> list[str | PlayerSpec]:
+def _told_apart(players: Sequence[str | PlayerSpec]) -> list[str | PlayerSpec]:
     """Number the players that repeat a name, such as two lambdas or one network given twice."""
-    uses: Counter[str] = Counter()
+    uses = Counter({player for player in players if isinstance(player, str)})
     named: list[str | PlayerSpec] = []
     for player in players:
-        name = player if isinstance(player, str) else player.name
-        uses[name] += 1
-        if uses[name] > 1 and isinstance(player, AgentPlayer | NetworkPlayer):
-            player = replace(player, name=f"{name} ({uses[name]})")
+        if isinstance(player, AgentPlayer | NetworkPlayer):
+            uses[name := player.name] += 1
+            if uses[name] > 1:
+                player = replace(player, name=f"{name} ({uses[name]})")
         named.append(player)
     return named

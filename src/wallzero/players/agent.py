@@ -17,7 +17,7 @@ Agent: TypeAlias = Callable[[Position], str]
 _agents_made = count()
 
 
-def _new_identity() -> str:
+def new_identity() -> str:
     """Return a unique identity: the function may have changed, so stored games must not be reused.
 
     The count sorts agents in the order in which they were given, which keeps seats repeatable.
@@ -30,7 +30,7 @@ class AgentPlayer:
     name: str
     agent: Agent
     most_games: int = 1  # It may keep what it likes between the moves of a game.
-    identity: str = field(default_factory=_new_identity)
+    identity: str = field(default_factory=new_identity)
 
     @contextmanager
     def open(self, conditions: Conditions) -> Iterator[Chooser]:

@@ -34,17 +34,16 @@ class NetworkPlayer:
     engine: Engine
     is_noisy: bool = False
     limit: Limit = NO_LIMIT  # of a timed search on one CPU core, in place of the engine's own
+    token: str = ""  # the identity of a user's evaluator, which has no weights to be known by
 
     @property
     def identity(self) -> str:
         # Without the defaults, so that a setting added later leaves the identity as it was.
         settings = self.settings.model_dump_json(exclude_defaults=True)
         network, text = self.engine.network, f"{settings} {self.is_noisy} {self.limit.milliseconds}"
-        if network.function:  # An evaluator function has no weights to identify it.
-            text += f" {network.function!r}"
         if network.factory:
             text += f" {describe_code(network.factory)}"
-        return digest(text, network.weights)
+        return self.token or digest(text, network.weights)
 
     @property
     def most_games(self) -> int:

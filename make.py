@@ -68,7 +68,7 @@ def tasks(gpu: str) -> dict[str, Task]:
     download = ["-m", "pip", "download", "--dest", WHEELS or "wheels", "hatchling", "editables"]
     pin = [f"torch=={os.environ['TORCH']}"] if os.environ.get("TORCH") else []
     return {
-        "demo": Task(["web", gpu] if gpu else ["web"], demo, next_step),
+        "demo": Task(["web", "plot", *filter(None, [gpu])], demo, next_step),
         "test": Task(["dev"], [test]),
         "lint": Task(["dev"], lint),
         "card": Task(on_gpu, [program("python", "scripts/card.py", "--out=card.json")]),
@@ -121,11 +121,16 @@ def recent_python() -> list[str]:
 
 
 def make_environment() -> None:
-    """One that an old Python made, or that was left half made, is made again."""
-    if succeeds([str(PROGRAMS / "python"), "-c", f"import pip; {IS_RECENT}"]):
+    """One of ours whose Python is old or gone is made again. Any other is never deleted."""
+    own_python = str(PROGRAMS / "python")
+    if succeeds([own_python, "-c", IS_RECENT]):
+        if not succeeds([own_python, "-c", "import pip"]):  # `uv venv` leaves it out.
+            run([own_python, "-m", "ensurepip"])
         return
     python = recent_python()
     if (VENV / "pyvenv.cfg").exists():
+        if not any(VENV.glob(".installed*")):
+            sys.exit(f"The Python of {VENV} is too old or broken. Delete that folder, or set VENV.")
         shutil.rmtree(VENV)
     run([*python, "-m", "venv", str(VENV)])
 

@@ -58,9 +58,20 @@ def test_a_failed_environment_is_made_again_by_a_recent_python(make, tmp_path, r
         (tmp_path / "my venv" / name).touch()
     making, _, installing, *demo = make("demo")
     assert making.startswith(recent)
-    assert installing == "python -m pip install --editable .[web]"
+    assert installing == "python -m pip install --editable .[web,plot]"
     assert [line.split()[1] for line in demo] == ["train", "duel"]
     assert make("demo") == demo
+
+
+def test_an_environment_of_the_users_own_is_never_deleted(make, tmp_path):
+    add_program(tmp_path / "bin" / "python3.11", RECENT)
+    add_program(python := tmp_path / "my venv" / "bin" / "python", OLD)
+    (settings := tmp_path / "my venv" / "pyvenv.cfg").write_text("mine")
+    with pytest.raises(SystemExit, match="too old or broken"):
+        make("venv")
+    add_program(python, f'[ "$2" != "import pip" ] || exit 1\n{RECENT}')
+    assert make("venv") == ["python -m ensurepip"]
+    assert settings.read_text() == "mine"
 
 
 def test_without_a_recent_python_nothing_is_made(make, tmp_path):
@@ -82,7 +93,7 @@ def test_without_a_recent_python_nothing_is_made(make, tmp_path):
 def test_the_driver_and_the_oldest_gpu_decide_the_extra(make, tmp_path, gpus, extra):
     add_program(tmp_path / "bin" / "python3.11", RECENT)
     add_program(tmp_path / "bin" / "nvidia-smi", "\n".join(f"echo '{gpu}'" for gpu in gpus))
-    assert make("demo")[1] == f"python -m pip install --editable .[web,{extra}]"
+    assert make("demo")[1] == f"python -m pip install --editable .[web,plot,{extra}]"
 
 
 @pytest.mark.parametrize("index_status", ["0", "1"])
@@ -94,7 +105,7 @@ def test_without_a_usable_gpu_the_cpu_build_is_tried_first(
     add_program(tmp_path / "bin" / "python3.11", RECENT)
     if said:
         add_program(tmp_path / "bin" / "nvidia-smi", f"echo '{said}'")
-    assert make("demo")[1:3] == ["cpu build", "python -m pip install --editable .[web]"]
+    assert make("demo")[1:3] == ["cpu build", "python -m pip install --editable .[web,plot]"]
     printed = capsys.readouterr().out
     assert ("the usual build" in printed) == (index_status == "1")
     assert printed.endswith("my venv/bin/wallzero' play runs/demo\n")

@@ -3,6 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from torch import nn
 
 import wallzero
@@ -217,6 +218,22 @@ def test_a_faulty_extra_loss_is_named_and_the_run_stays_whole(tmp_path, losses, 
         wallzero.train(tmp_path, iterations=1, network=WithMargin, extra_losses=losses, **RUN)
     assert wallzero.train(tmp_path, iterations=1, network=WithMargin, extra_losses=margin_loss)
     assert "lambda" not in load_checkpoint(tmp_path).notes["code"]["extra_losses"]
+
+
+@pytest.mark.parametrize(("answer", "iterations"), [(57, 2), ("line", 2), (np.True_, 1)])
+def test_only_true_from_on_iteration_ends_the_run(tmp_path, answer, iterations):
+    rows = wallzero.train(tmp_path, iterations=2, on_iteration=lambda _: answer, **RUN)
+    assert len(rows) == iterations
+
+
+@pytest.mark.parametrize("buffer", [torch.ones(1).bfloat16(), torch.tensor(-torch.inf)])
+def test_a_buffer_that_cannot_be_saved_is_named(tmp_path, buffer):
+    def factory(*shape):
+        (module := Perceptron(*shape)).register_buffer("mask", buffer)
+        return module
+
+    with pytest.raises(WallzeroError, match="mask cannot be saved"):
+        wallzero.train(tmp_path, iterations=1, network=factory, **RUN)
 
 
 def test_one_worker_starts_no_process_even_for_a_delayed_gate(tmp_path):

@@ -113,3 +113,8 @@ def test_what_holds_no_samples_is_named(tmp_path, name, complaint):
     (tmp_path / "empty.txt").touch()
     with pytest.raises(WallzeroError, match=complaint):
         wallzero.load_samples(tmp_path / name)
+
+
+def test_a_game_that_ended_off_the_board_has_its_stated_result(tmp_path):
+    (file := tmp_path / "games.txt").write_text("e2 e8 e3 resigns\n\nd1 e8 0-1\n\nf1 e8")
+    assert wallzero.load_samples(file).value.tolist() == [1, -1, 1, -1, 1, 0, 0]

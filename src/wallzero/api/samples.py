@@ -9,8 +9,8 @@ from wallzero._support.arrays import Array
 from wallzero.api.arguments import AnyPath, Numbers, instance, text_of
 from wallzero.api.players import AnyPlayer, Player, spec_of
 from wallzero.errors import WallzeroError
-from wallzero.game.records.reading import read_games
-from wallzero.game.state import starting_state
+from wallzero.game.records.reading import read_games_with_results
+from wallzero.game.state import State, starting_state
 from wallzero.players.loading import load_for_self_play, shared_move_cap, shared_start
 from wallzero.players.network import NetworkPlayer
 from wallzero.self_play.any_player import PlayerGames, get_ready, play_against_itself
@@ -70,10 +70,19 @@ def load_samples(
         raise WallzeroError(f"newest is for a run folder, and {source} is not one")
     if holds_arrays(source):
         return read_samples(source)
-    start = starting_state(size, walls)
-    if not (games := [game for game in read_games(source, start) if game]):
-        raise WallzeroError(f"{source} holds no games")
-    return samples_of_games(plies_of_games(games, start))
+    return _samples_of_file(source, starting_state(size, walls))
+
+
+def _samples_of_file(file: Path, start: State) -> Samples:
+    if not (read := list(read_games_with_results(file, start))):
+        raise WallzeroError(f"{file} holds no games")
+    games, results = zip(*read, strict=True)
+    samples = samples_of_games(plies_of_games(games, start))
+    # A game that no pawn ended may have a result all the same, such as a resignation.
+    for_first = np.array([{"1-0": 1, "0-1": -1}.get(result, 0) for result in results])
+    stated = for_first[samples.game] * (1 - 2 * (samples.ply % 2))
+    samples.value[:] = samples.search_value[:] = np.where(samples.value, samples.value, stated)
+    return samples
 
 
 def _replay_of(run: Path, newest: int | None) -> Samples:

@@ -5,6 +5,8 @@ from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wallzero.api.arguments import (
     AnyPath,
     Numbers,
@@ -93,4 +95,5 @@ class _Callback(Observer):
         self._function = function
 
     def iteration(self, metrics: dict[str, Any], seconds_left: float) -> None:
-        self.has_stopped = bool(self._function(deepcopy(metrics)))
+        answer = self._function(deepcopy(metrics))  # A logger may return its count of characters.
+        self.has_stopped = isinstance(answer, bool | np.bool_) and bool(answer)

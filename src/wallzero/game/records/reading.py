@@ -18,7 +18,7 @@ from wallzero.game.records import tables
 from wallzero.game.records.dialects import find_dialect
 from wallzero.game.records.draft import Draft
 from wallzero.game.records.layouts import split_games
-from wallzero.game.records.record import BadGame, Record
+from wallzero.game.records.record import BadGame, Record, Result
 from wallzero.game.records.tokens import lines_of, tokens_of
 from wallzero.game.state import State
 
@@ -66,6 +66,10 @@ def parse_records(text: str, reading: Reading) -> Iterator[Record | BadGame]:
 
 def read_games(path: Path, start: State) -> Iterator[Game]:
     """The main lines of a file's games, which must all begin at `start`."""
+    return (game for game, _ in read_games_with_results(path, start))
+
+
+def read_games_with_results(path: Path, start: State) -> Iterator[tuple[Game, Result]]:
     advice = ". `wallzero convert --skip-bad` leaves such games out"
     return _main_lines(_drafts_in_file(path, Reading(start)), start, str(path), advice)
 
@@ -75,7 +79,7 @@ def parse_game(text: str, start: State, source: str) -> Game:
     games = list(_main_lines(_drafts(text, Reading(start, layout="blocks")), start, source))
     if len(games) > 1:
         raise WallzeroError(f"{source} holds {len(games)} games; give one")
-    return games[0] if games else ()
+    return games[0][0] if games else ()
 
 
 def is_gzipped(path: Path) -> bool:
@@ -141,7 +145,7 @@ def _drafts(text: str, reading: Reading) -> Iterator[Draft]:
 
 def _main_lines(
     drafts: Iterable[Draft], start: State, source: str, advice: str = ""
-) -> Iterator[Game]:
+) -> Iterator[tuple[Game, Result]]:
     for number, draft in enumerate(drafts, start=1):
         if draft.fault:
             raise _error(draft.fault, source, advice)
@@ -151,7 +155,7 @@ def _main_lines(
                 f"and here games must begin at {position_text(start)}"
             )
         if draft.actions:
-            yield tuple(draft.actions)
+            yield tuple(draft.actions), draft.record.result
 
 
 def _error(fault: BadGame, source: str, advice: str) -> WallzeroError:

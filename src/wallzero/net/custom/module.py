@@ -74,6 +74,12 @@ def random_custom_network(architecture: Architecture, factory: Factory, seed: in
         module(torch.zeros(2, *architecture.planes_shape))
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise WallzeroError("network makes a module with no parameters to train")
+    for name, tensor in module.module.state_dict().items():
+        if tensor.dtype == torch.bfloat16 or not tensor.isfinite().all():
+            raise WallzeroError(
+                f"network makes a module whose {name} cannot be saved: it is bfloat16, or not "
+                "finite. If it is a constant, register that buffer with persistent=False"
+            )
     return Network(architecture, to_arrays(module.state_dict()), factory)
 
 

@@ -114,6 +114,14 @@ def test_only_seeds_of_one_variant_are_grouped_in_any_order(copy, base, aux, lab
         assert list(grouped(*order).items()) == sorted(expected.items())
 
 
+def test_runs_whose_teachers_shared_only_a_name_are_drawn_apart(train, tmp_path):
+    for seed, iterations in enumerate((1, 1, 2)):
+        train(tmp_path / "teacher", iterations)
+        train(tmp_path / str(seed), 1, "--teacher", tmp_path / "teacher", seed=seed)
+    groups = grouped(*(tmp_path / name for name in "012")).values()
+    assert sorted([Path(path).name for path in group] for group in groups) == [["0", "1"], ["2"]]
+
+
 def test_namesakes_that_differ_are_drawn_apart(copy):
     paths = [copy(name, notes={"variant": "v"}, seed=n, sims=n) for n, name in enumerate("ab", 1)]
     with pytest.warns(UserWarning, match="'v' differ in sims"):

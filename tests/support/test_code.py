@@ -60,3 +60,9 @@ def test_a_global_that_only_an_inner_function_reads_counts(monkeypatch):
     monkeypatch.setitem(globals(), "WEIGHT", 2)
     assert describe_code(loss) != before
     unassigned = 0
+
+
+@pytest.mark.parametrize("wrap", [staticmethod, classmethod, property])
+def test_the_body_of_any_kind_of_method_counts(wrap):
+    first, other = (type("Net", (), {"act": wrap(each)}) for each in (lambda x: x, lambda x: -x))
+    assert describe_code(first) != describe_code(other)

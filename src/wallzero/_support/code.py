@@ -46,6 +46,10 @@ def _members_of(value: Any, module: str) -> list[Any]:
             return [value.func, value.args, value.keywords]
         case MethodType():
             return [value.__func__, value.__self__]
+        case staticmethod() | classmethod():
+            return [value.__func__]
+        case property():
+            return [value.fget]
         case CodeType():
             return [value.co_code, value.co_names, value.co_consts]
         case FunctionType() if value.__module__ == module:

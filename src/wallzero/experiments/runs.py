@@ -100,6 +100,8 @@ def _traits_of(first: Checkpoint, newest: Checkpoint, metrics: Sequence[Metrics]
                 present[name] = changes[name]
                 traits[name] = f"{traits[name]} then {changes[name]} from {when}"
     traits |= {name: notes.get(name) for name in ("began_from", "taught_by")}
+    if "source_digest" in notes:
+        traits["taught_by"] += f" {notes['source_digest'][:8]}"
     if began.network == "custom":
         traits["own network"] = _UNRECORDED
         shapes = sorted((name, array.shape) for name, array in first.network.weights.items())

@@ -10,8 +10,8 @@ import torch
 from wallzero._support.code import describe_code
 from wallzero._support.resources import available_cores
 from wallzero.errors import WallzeroError
-from wallzero.game.actions import Game
-from wallzero.net.architecture import Architecture, Factory, Network
+from wallzero.game.actions import Game, games_as_arrays
+from wallzero.net.architecture import Architecture, Factory, Network, digest
 from wallzero.net.custom.module import random_custom_network
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.modules import random_network
@@ -109,8 +109,11 @@ def plan_run(recipe: Recipe, machine: Machine, observer: Observer) -> NewRun:
         with observer.stage("Reading games", None) as report:
             games, unfinished = read_finished_games(recipe.from_games, settings, report)
         observer.note(f"Learning from {len(games):,} games; {unfinished:,} unfinished are left out")
+        checkpoint.notes["source_digest"] = digest("", games_as_arrays(games))
         return NewRun(settings, checkpoint, games=games)
     shared_start([teacher] if teacher else [], settings.size, settings.walls)
+    if teacher:  # Its name may mean another network tomorrow.
+        checkpoint.notes["source_digest"] = digest(teacher.identity, {})
     if isinstance(teacher, NetworkPlayer) and recipe.factory is None:
         _note_a_smaller_network(teacher.architecture, settings, observer)
     return NewRun(settings, checkpoint, teacher)

@@ -21,6 +21,7 @@ from wallzero.training.run.folder import RunFolder, is_kept
 from wallzero.training.run.recovery import open_run
 from wallzero.training.schedule import deepened, scheduled
 from wallzero.training.settings import Settings, write_schedule
+from wallzero.training.targets import ready_samples
 
 
 def test_the_history_thins_logarithmically_and_never_needs_a_deleted_file():
@@ -298,10 +299,19 @@ def test_files_of_format_version_1_open_whole(cli, tmp_path):
     ]
 
 
-def test_a_run_of_format_version_2_continues_as_its_release_continued_it(data, tmp_path):
+def test_a_run_of_format_version_2_continues_as_its_release_continued_it(
+    data, tmp_path, monkeypatch
+):
+    """That release took the games that it cut short for draws. Nothing else may differ."""
+
+    def with_false_draws(log, settings, runtime):
+        return ready_samples(log, settings.model_copy(update={"max_moves": 1}), runtime)
+
+    monkeypatch.setattr("wallzero.training.actor.ready_samples", with_false_draws)
     run = shutil.copytree(data / "format_2" / "run", tmp_path / "run")
     rows = wallzero.train(run, iterations=4, device="cpu")
     for found, expected in zip(rows, read_jsonl(data / "format_2/continued.jsonl"), strict=True):
+        assert found["draws"] <= expected.pop("draws")
         assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-4)
 
 

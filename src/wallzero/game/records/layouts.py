@@ -118,10 +118,17 @@ def _split(lines: Lines, by_line: bool) -> Iterator[Lines]:
 
 
 def _closing_labels(lines: Lines) -> set[int]:
-    """The numbers of the labelled lines that have only other labels below them in the paragraph."""
-    numbers, is_closing = set(), True
+    """The numbers of the labelled lines that end a paragraph, and that no later game needs.
+
+    A next paragraph that has no labels of its own may be the game that they describe.
+    """
+    numbers, is_closing, has_labels = set(), True, True
     for line in reversed(lines):
-        if is_closing := line.is_blank or (is_closing and not line.text):
+        if line.is_blank:
+            is_closing = has_labels
+            continue
+        has_labels = bool(line.names)
+        if is_closing := is_closing and not line.text:
             numbers.add(line.number)
     return numbers
 

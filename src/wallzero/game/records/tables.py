@@ -234,16 +234,18 @@ def _cells(line: str) -> list[str]:
 
 
 def _likeness_to_headings(line: str) -> tuple[bool, int]:
-    """Whether a row names a column of moves beside others, and its cells that have letters."""
-    words = [cell.strip() for cell in _cells(line) if any(map(str.isalpha, cell))]
-    return len(words) > 1 and any(map(_MOVES_HEADING.fullmatch, words)), len(words)
+    """Whether a row has the usual headings, and the number of its cells that have letters."""
+    words = [cell.strip().lower() for cell in _cells(line) if any(map(str.isalpha, cell))]
+    is_known = {"white", "black"} <= {*words} or any(map(_MOVES_HEADING.fullmatch, words))
+    return is_known and len(words) > 1, len(words)
 
 
 def _without_padding(table: Table) -> Table:
     """Drop the empty headings that a spreadsheet adds where the moves run on over more cells."""
     named = max((index + 1 for index, name in enumerate(table.headings) if name), default=0)
     rows = (cells for _, cells in table.rows[:_SAMPLE] if isinstance(cells, list))
-    runs_on = any(MOVE.fullmatch(cell.strip()) for row in rows for cell in row[named : named + 1])
+    pairs = (row[named - 1 : named + 1] for row in rows)
+    runs_on = any([len(MOVE.findall(cell)) for cell in pair] == [1, 1] for pair in pairs)
     if named and runs_on and _MOVES_HEADING.fullmatch(table.headings[named - 1]):
         return table._replace(headings=table.headings[:named])
     return table

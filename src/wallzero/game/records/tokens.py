@@ -37,8 +37,9 @@ _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KIND
 _STRAYS = {"[": 'a header is written [Name "value"]', "{": "a comment is not closed"}
 _POSITION = re.compile(POSITION_PATTERN)
 _KEYWORD = re.compile(r"(?i)\s*(game|moves)\b\s*(?:#?(\d+)\b(?![.)]))?\s*(?::|(?![a-z]{3}))")
+_ONLY_RESIGNS = rf"{_RESIGNATION}\s*(?:{_RESULT})?\s*(?:[#{{]|$)"
 _LABEL = re.compile(
-    rf"\s*(?:([^\W\d][^:{{\[#]{{0,60}}):|(?!{_RESIGNATION})([A-Z]{{3,}}|(?i:result|winner))\s)"
+    rf"\s*(?:([^\W\d][^:{{\[#]{{0,60}}):|(?!{_ONLY_RESIGNS})([A-Z]{{3,}}|(?i:result|winner))\s)"
 )
 
 

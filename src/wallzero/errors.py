@@ -21,6 +21,10 @@ class DamagedFileError(WallzeroError):
     """A stored file that is missing, cut short, altered or of another kind."""
 
 
+class EngineStartError(WallzeroError):
+    """An outside engine that cannot be run, or that refuses its board or its options."""
+
+
 class WorkerLostError(RuntimeError):
     """A worker process ended, or failed through no mistake of the user's."""
 

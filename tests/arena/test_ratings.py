@@ -6,6 +6,7 @@ import pytest
 from wallzero.arena import sprt
 from wallzero.arena.match import Match, Outcome
 from wallzero.arena.sprt import anytime_interval
+from wallzero.errors import EngineStartError
 from wallzero.players.base import ForfeitCause
 
 SMALL = ["--size", 5, "--walls", 3, "--max-moves", 40, "--workers", 1]
@@ -52,3 +53,15 @@ def test_sprt_stops_by_the_games_that_its_verdict_rests_on(monkeypatch, every):
     monkeypatch.setattr(sprt, "play_match", lambda match, *_: list(map(outcome, match.games)))
     _, standing = sprt.play_until_clear(Match((), None, [], range(2000), 9), 50, None, None)
     assert standing.verdict().startswith("level, within 50 Elo in the")
+
+
+def test_sprt_keeps_its_games_when_an_engine_does_not_start_again(monkeypatch, caplog):
+    def play(match, *_):
+        if match.games[0]:
+            raise EngineStartError("cannot run it")
+        return [Outcome(number, (number,), number % 2) for number in match.games]
+
+    monkeypatch.setattr(sprt, "play_match", play)
+    outcomes, _ = sprt.play_until_clear(Match((), None, [], range(2000), 9), 50, None, None)
+    assert len(outcomes) == sprt.SMALLEST_ROUND
+    assert "ends early: cannot run it" in caplog.text

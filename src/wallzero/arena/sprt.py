@@ -6,6 +6,7 @@ the wealth ever grows 40-fold with a chance of at most 1 in 40 (Ville's inequali
 rejected from above or below form a 95% interval that is valid whenever the duel stops.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,8 +15,11 @@ import numpy as np
 from wallzero._support.arrays import Array
 from wallzero.arena.match import Match, Outcome, play_match
 from wallzero.arena.rating import Standing, pair_scores, standing_of
+from wallzero.errors import EngineStartError
 from wallzero.workers.base import Workers
 from wallzero.workers.progress import Report
+
+_log = logging.getLogger(__name__)
 
 SMALLEST_ROUND = 20  # games
 _REFUTING_WEALTH = 40
@@ -34,7 +38,12 @@ def play_until_clear(
     while True:
         played, evidence = len(outcomes), len(pair_scores(outcomes))
         games = match.games[played : played + max(SMALLEST_ROUND, played // 16 * 2)]
-        outcomes += play_match(match._replace(games=games), workers, report)
+        try:
+            outcomes += play_match(match._replace(games=games), workers, report)
+        except EngineStartError as error:  # Each round starts the engines again.
+            if not outcomes:
+                raise
+            _log.warning("The duel ends early: %s", error)
         if not outcomes:
             raise KeyboardInterrupt
         standing = standing_of(outcomes, anytime_interval)

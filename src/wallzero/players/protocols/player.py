@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from wallzero.errors import WallzeroError
+from wallzero.errors import EngineStartError, WallzeroError
 from wallzero.game.actions import Game, name_moves
 from wallzero.players.base import (
     OUT_OF_TIME,
@@ -141,6 +141,6 @@ class _Session:
         except WallzeroError as error:
             if self._has_started:
                 raise ForfeitError(ForfeitCause.CRASH, f"did not start again: {error}") from error
-            raise WallzeroError(f"{player.name}: {error}") from error
+            raise EngineStartError(f"{player.name}: {error}") from error
         self._has_started = True
         return engine, driver

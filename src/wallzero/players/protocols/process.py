@@ -12,7 +12,7 @@ from typing import IO
 
 import psutil
 
-from wallzero._support.deadline import Deadline
+from wallzero._support.deadline import INTERRUPTION, Deadline
 from wallzero.errors import WallzeroError
 from wallzero.players.base import ForfeitCause
 
@@ -44,7 +44,6 @@ class EngineProcess:
                 env={**os.environ, **environment},
                 encoding="utf-8",
                 errors="replace",
-                start_new_session=True,  # Ctrl-C would kill it, and that would look like a crash.
             )
         except OSError as error:
             raise WallzeroError(f"cannot run {words[0]}: {error.strerror}") from error
@@ -68,6 +67,8 @@ class EngineProcess:
         while time.monotonic() < self._due and not self._deadline.has_passed():
             with suppress(queue.Empty):
                 if (line := self._replies.get(timeout=_POLL_SECONDS)) is None:
+                    # If Ctrl-C killed it, the match must hear of that first, and drop the game.
+                    INTERRUPTION.wait(2 * _POLL_SECONDS)
                     raise ForfeitError(
                         ForfeitCause.CRASH, f"died, with no {awaited}{self._last_words()}"
                     )

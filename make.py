@@ -121,7 +121,7 @@ def recent_python() -> list[str]:
 
 
 def make_environment() -> None:
-    """One of ours whose Python is old or gone is made again. Any other is never deleted."""
+    """If its Python is old or gone, it is made again, but only if `install` has filled it."""
     own_python = str(PROGRAMS / "python")
     if succeeds([own_python, "-c", IS_RECENT]):
         if not succeeds([own_python, "-c", "import pip"]):  # `uv venv` leaves it out.

@@ -1,5 +1,6 @@
 import json
 import shutil
+import threading
 import tomllib
 from pathlib import Path
 
@@ -249,6 +250,14 @@ def test_a_folder_with_other_files_is_left_alone(cli, tmp_path, monkeypatch, nam
     assert Path(name).read_text() == "mine"
 
 
+def test_a_start_that_failed_can_be_tried_again(tmp_path, tiny_checkpoint, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "commit", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            wallzero.train(tmp_path, iterations=1, teacher=tiny_checkpoint, **TINY)
+    assert len(wallzero.train(tmp_path, iterations=1, teacher=tiny_checkpoint, **TINY)) == 1
+
+
 def test_a_run_keeps_to_its_teacher(train, cli, tmp_path):
     for _ in range(2):
         train(tmp_path, 0, "--teacher", "minimax:1")
@@ -431,15 +440,16 @@ def test_with_overlap_games_are_learnt_from_an_iteration_later(train, tmp_path):
 
 def test_an_interruption_of_self_play_ends_the_overlapping_steps(train, tmp_path, monkeypatch):
     def interrupt(*_):
+        assert has_stepped.wait(60)
         raise KeyboardInterrupt
 
     train(tmp_path, 1)
+    has_stepped, taken = threading.Event(), []
     monkeypatch.setattr(Actor, "play_whole_games", interrupt)
-    taken, step = [], Optimizer.step
-    monkeypatch.setattr(Optimizer, "step", lambda *given: taken.append(step(*given)))
+    monkeypatch.setattr(Optimizer, "step", lambda *_: taken.append(has_stepped.set()))
     with pytest.raises(KeyboardInterrupt):
-        wallzero.train(tmp_path, iterations=2, overlap=True, steps=2000)
-    assert len(taken) < 2000
+        wallzero.train(tmp_path, iterations=2, overlap=True, steps=20_000)
+    assert len(taken) < 20_000
 
 
 @pytest.mark.parametrize("source", ["first", "exported.safetensors"])

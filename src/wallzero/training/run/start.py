@@ -174,18 +174,23 @@ def _note_a_smaller_network(teacher: Architecture, ours: Architecture, observer:
 
 def begin_run(folder: RunFolder, new: NewRun) -> tuple[Settings, RunState]:
     settings, checkpoint, teacher, games, positions = new
-    copies = [TEACHER_FILE] * isinstance(teacher, NetworkPlayer) + [GAMES_FILE] * bool(games)
-    for file in (folder.settings_file, folder.metrics_file, *(folder.path / n for n in copies)):
+    names = [TEACHER_FILE] * isinstance(teacher, NetworkPlayer) + [GAMES_FILE] * bool(games)
+    copies = [folder.path / name for name in names]
+    for file in (folder.settings_file, folder.metrics_file, *copies):
         if file.exists():
             raise WallzeroError(
                 f"{file} is not part of a run and would be lost; give another --run"
             )
-    if teacher:
-        checkpoint.notes["teaching"] = keep_teacher(teacher, folder.path)
-    if games:
-        checkpoint.notes["teaching"] = keep_games(games, folder.path, settings)
-    totals = Totals(positions, rated_at=positions, began_at=positions)
-    folder.commit(state := RunState(checkpoint, checkpoint, totals=totals).recorded())
+    try:
+        if teacher:
+            checkpoint.notes["teaching"] = keep_teacher(teacher, folder.path)
+        if games:
+            checkpoint.notes["teaching"] = keep_games(games, folder.path, settings)
+        totals = Totals(positions, rated_at=positions, began_at=positions)
+        folder.commit(state := RunState(checkpoint, checkpoint, totals=totals).recorded())
+    finally:
+        for file in () if folder.has_begun else copies:  # It would stand in the next try's way.
+            file.unlink(missing_ok=True)
     folder.write_settings(settings)
     return settings, state
 

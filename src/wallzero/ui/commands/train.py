@@ -122,6 +122,8 @@ class _Request(NamedTuple):
 
 def _train(request: _Request, heartbeat: Heartbeat) -> tuple[int, int]:
     """Train, and return the numbers of the latest iteration and of the best one."""
+    length = request.length.paused()  # Anew, since the time before a restart was training.
+
     from wallzero.experiments.curves import TensorBoard
     from wallzero.training.presets import gather_overrides
     from wallzero.training.run import driver
@@ -133,8 +135,7 @@ def _train(request: _Request, heartbeat: Heartbeat) -> tuple[int, int]:
     recipe = Recipe(
         gather_overrides(*request.sources), *request.beginnings, variant=request.variant
     )
-    # The watchdog may have restarted this function, and the time before that was training.
-    length, machine = request.length.paused(), find_machine(*request.hardware)
+    machine = find_machine(*request.hardware)
     with closing(TensorBoard(RunFolder(request.run))) as board:
         display = Display(heartbeat, board.add if request.tensorboard else None)
         state = driver.train(request.run, recipe, length, machine, display)

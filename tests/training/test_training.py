@@ -2,6 +2,7 @@ import json
 import shutil
 import threading
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,13 @@ from wallzero.net.architecture import Architecture
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.net.modules import lively_network, module_of
-from wallzero.training.actor import Actor
+from wallzero.training import actor
 from wallzero.training.optimizer import Optimizer
 from wallzero.training.presets import resolve_settings
 from wallzero.training.run.folder import RunFolder, is_kept
 from wallzero.training.run.recovery import open_run
 from wallzero.training.schedule import deepened, scheduled
 from wallzero.training.settings import Settings, write_schedule
-from wallzero.training.targets import ready_samples
 
 
 def test_the_history_thins_logarithmically_and_never_needs_a_deleted_file():
@@ -313,14 +313,14 @@ def test_a_run_of_format_version_2_continues_as_its_release_continued_it(
 ):
     """That release took the games that it cut short for draws. Nothing else may differ."""
 
-    def with_false_draws(log, settings, runtime):
-        return ready_samples(log, settings.model_copy(update={"max_moves": 1}), runtime)
+    def with_false_draws(function, plies, settings, *others, **named):
+        return function(plies, settings.model_copy(update={"max_moves": 1}), *others, **named)
 
-    monkeypatch.setattr("wallzero.training.actor.ready_samples", with_false_draws)
+    for name in ("ready_samples", "_describe"):
+        monkeypatch.setattr(actor, name, partial(with_false_draws, getattr(actor, name)))
     run = shutil.copytree(data / "format_2" / "run", tmp_path / "run")
     rows = wallzero.train(run, iterations=4, device="cpu")
     for found, expected in zip(rows, read_jsonl(data / "format_2/continued.jsonl"), strict=True):
-        assert found["draws"] <= expected.pop("draws")
         assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-4)
 
 
@@ -445,7 +445,7 @@ def test_an_interruption_of_self_play_ends_the_overlapping_steps(train, tmp_path
 
     train(tmp_path, 1)
     has_stepped, taken = threading.Event(), []
-    monkeypatch.setattr(Actor, "play_whole_games", interrupt)
+    monkeypatch.setattr(actor.Actor, "play_whole_games", interrupt)
     monkeypatch.setattr(Optimizer, "step", lambda *_: taken.append(has_stepped.set()))
     with pytest.raises(KeyboardInterrupt):
         wallzero.train(tmp_path, iterations=2, overlap=True, steps=20_000)

@@ -78,9 +78,7 @@ def train(
     )
     length = RunLength.from_now(asked.iterations, asked.minutes)
     machine = find_machine(instance("device", device, str), "auto", asked.workers, None)
-    if (
-        asked.workers == 1
-    ):  # Each further GPU takes a process, which would import the user's script.
+    if asked.workers == 1:  # A second GPU needs a process, which would import the user's script.
         machine = machine._replace(gpus=1)
     driver.train(
         folder, recipe, length, machine, _Callback(on_iteration) if on_iteration else Observer()

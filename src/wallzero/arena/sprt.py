@@ -43,7 +43,7 @@ def play_until_clear(
         except EngineStartError as error:  # Each round starts the engines again.
             if not outcomes:
                 raise
-            _log.warning("The duel ends early: %s", error)
+            _log.warning("The duel ends early: %s", error)  # A round that adds no game is the last.
         if not outcomes:
             raise KeyboardInterrupt
         standing = standing_of(outcomes, anytime_interval)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from wallzero._support.code import describe_code
+from wallzero._support.files import discard
 from wallzero._support.resources import available_cores
 from wallzero.errors import WallzeroError
 from wallzero.game.actions import Game, games_as_arrays
@@ -189,8 +190,9 @@ def begin_run(folder: RunFolder, new: NewRun) -> tuple[Settings, RunState]:
         totals = Totals(positions, rated_at=positions, began_at=positions)
         folder.commit(state := RunState(checkpoint, checkpoint, totals=totals).recorded())
     finally:
-        for file in () if folder.has_begun else copies:  # It would stand in the next try's way.
-            file.unlink(missing_ok=True)
+        if not folder.has_begun:  # The next try would take a copy for a file of the user's.
+            for file in copies:
+                discard(file)
     folder.write_settings(settings)
     return settings, state
 

@@ -156,6 +156,14 @@ def test_an_older_file_gets_the_originals_defaults(cli, fast_pt, tmp_path):
     assert cli.json("analyse", tmp_path / "old.pt") == cli.json("analyse", fast_pt)
 
 
+def test_an_optimizer_without_betas_is_exported_with_the_usual_ones(cli, fast_pt, tmp_path):
+    stored = torch.load(fast_pt, weights_only=True)
+    del stored["optimizer"]["param_groups"][0]["betas"]
+    torch.save(stored, tmp_path / "old.pt")
+    cli.json("export", tmp_path / "old.pt", tmp_path / "new.pt")
+    assert_same_file(fast_pt, tmp_path / "new.pt")
+
+
 class MakesAFolder:
     def __init__(self, path):
         self.path = str(path)
@@ -174,6 +182,8 @@ def test_bad_files_get_a_clear_error(cli, fast_pt, tmp_path):
         ([1, 2], "no model and config"),
         (stored | {"config": {}}, "lacks board_size"),
         (stored | {"config": stored["config"] | {"channels": 16}}, "do not fit"),
+        (stored | {"iteration": "final"}, "bad iteration"),
+        (stored | {"optimizer": {"state": {}, "param_groups": [{"lr": None}]}}, "bad iteration"),
         (stored | {"extra": MakesAFolder(tmp_path / "ran")}, "plain tensors"),
     ]:
         torch.save(foreign, path)

@@ -46,17 +46,16 @@ def read_classic(path: Path) -> Checkpoint:
     except (RuntimeError, LookupError, TypeError, AttributeError) as error:
         raise DamagedFileError(f"{path} has tensors that do not fit its own config") from error
     groups = optimizer.get("param_groups") or []
-    for group in groups:  # A resumed optimizer uses its own stored rates, not the config's.
-        settings |= {SETTING_OF_KEY[key]: float(group[key]) for key in _RATES if key in group}
     others = {key: value for key, value in config.items() if key not in SETTING_OF_KEY}
-    kept = json.loads(json.dumps({"config": others, "param_groups": groups}, default=str))
-    return Checkpoint(
-        Network(architecture, to_arrays(module.state_dict())),
-        settings,
-        int(stored.get("iteration") or 0),
-        moments,
-        notes={"classic": kept},
-    )
+    try:
+        iteration = int(stored.get("iteration") or 0)
+        for group in groups:  # A resumed optimizer uses its own stored rates, not the config's.
+            settings |= {SETTING_OF_KEY[key]: float(group[key]) for key in _RATES if key in group}
+        kept = json.loads(json.dumps({"config": others, "param_groups": groups}, default=str))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DamagedFileError(f"{path} has a bad iteration, rate or setting: {error}") from error
+    network = Network(architecture, to_arrays(module.state_dict()))
+    return Checkpoint(network, settings, iteration, moments, notes={"classic": kept})
 
 
 def _unpickle(path: Path) -> object:
@@ -86,18 +85,18 @@ def write_classic(path: Path, checkpoint: Checkpoint) -> None:
     config["use_gumbel"] = settings["search"] != "puct"
     config["train_steps_per_iter"] = config.get("train_steps_per_iter") or _USUAL_STEPS
 
-    fresh = torch.optim.AdamW(module.parameters()).state_dict()["param_groups"]
-    rates = {key: config[key] for key in _RATES}
+    (fresh,) = torch.optim.AdamW(module.parameters()).state_dict()["param_groups"]
+    current = {key: config[key] for key in _RATES} | {"params": fresh["params"]}
     groups = [
-        group | rates | {"params": fresh[0]["params"]}
-        for group in kept.get("param_groups") or fresh
+        group | current | {"betas": tuple(group.get("betas", fresh["betas"]))}
+        for group in kept.get("param_groups") or [fresh]
     ]
     weights = to_tensors(checkpoint.network.weights)
     stored = {
         "model": OrderedDict((name, weights[name]) for name in module.state_dict()),
         "optimizer": {
             "state": optimizer_state(module, checkpoint.optimizer),
-            "param_groups": [group | {"betas": tuple(group["betas"])} for group in groups],
+            "param_groups": groups,
         },
         "config": config,
         "iteration": checkpoint.iteration,

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from wallzero import duel
+from wallzero._support.deadline import INTERRUPTION
 from wallzero.arena.duel import Terms, make_match
 from wallzero.arena.match import play_match
 from wallzero.players.base import ForfeitCause
@@ -109,6 +110,15 @@ def test_a_misbehaving_engine_forfeits_each_game(stand_in, log, kind, quirk, cau
     heard = log.read_text().splitlines()
     greeting = {"zquoridor": "known_command playwall", "kata": "known_command playwall"}
     assert heard.count(greeting.get(kind, heard[0])) == starts
+
+
+def test_an_engine_that_dies_of_ctrl_c_forfeits_nothing(stand_in, monkeypatch):
+    """The terminal signals both programs at once, and the engine may be the first to act on it."""
+    monkeypatch.setattr(INTERRUPTION, "wait", lambda seconds: INTERRUPTION.set())
+    try:
+        assert outcomes_of(stand_in("ugi", "crash"), games=2) == []
+    finally:
+        INTERRUPTION.clear()
 
 
 @pytest.mark.parametrize("quirk", ["hang", "babble"])

@@ -65,12 +65,12 @@ class Trainer:
                 samples, unfinished, metrics = actor.play_rounds(state.unfinished, replay.runtime)
             else:
                 samples, unfinished, metrics = actor.play_whole_games(number, teacher)
-        except BaseException as error:  # At the deadline, the learner stops by itself.
-            self.learners.is_abandoned = not isinstance(error, TimeIsUpError)
-            raise
-        finally:
             self.learners.shares_cores = False
             wait([learning] if learning else [])
+        except BaseException as error:  # At the deadline, the learner stops by itself.
+            self.learners.is_abandoned = not isinstance(error, TimeIsUpError)
+            wait([learning] if learning else [])
+            raise
         totals = totals._replace(positions=totals.positions + metrics["positions"])
 
         # Store: the new positions join the replay, where older ones may get fresher targets.

@@ -16,9 +16,9 @@ from wallzero.net.architecture import Architecture
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.net.modules import lively_network, module_of
-from wallzero.training import actor
+from wallzero.training import actor, loop
 from wallzero.training.optimizer import Optimizer
-from wallzero.training.presets import resolve_settings
+from wallzero.training.presets import gather_overrides, resolve_settings
 from wallzero.training.run.folder import RunFolder, is_kept
 from wallzero.training.run.recovery import open_run
 from wallzero.training.schedule import deepened, scheduled
@@ -141,6 +141,29 @@ def test_settings_come_from_preset_then_file_then_set_then_flags(cli, tmp_path):
     assert tomllib.loads((tmp_path / "twin/settings.toml").read_text()) == stored
 
 
+@pytest.mark.parametrize(
+    ("edit", "assignments", "flags", "at_the_end"),
+    [
+        ("sims = 32", [], {}, (48, 6, 12)),
+        ("sims = 200", [], {}, (200, 6, 12)),
+        ("sims = 32", ["blocks=3"], {"sims": 32, "search": "auto"}, (32, 3, 12)),
+        ("sims = 32", ["student_channels=64"], {}, (48, 3, 12)),
+        ("sims = 200", ["schedule=9: sims=7"], {"sims": 5}, (7, 3, 16)),
+    ],
+)
+def test_the_printed_schedule_gives_way_to_the_users_settings(
+    cli, tmp_path, edit, assignments, flags, at_the_end
+):
+    (file := tmp_path / "mine.toml").write_text(cli("settings").out.replace("sims = 32", edit))
+    last = scheduled(resolve_settings({}, gather_overrides(file, assignments, flags)), 10**9)
+    assert (last.sims, last.blocks, last.considered) == at_the_end
+
+
+def test_a_files_own_schedule_gives_way_only_to_options(tmp_path):
+    (file := tmp_path / "mine.toml").write_text('sims = 5\nschedule = "9: sims=7, games=8"')
+    assert gather_overrides(file, [], {"games": 4})["schedule"] == "9: sims=7"
+
+
 @pytest.mark.parametrize("name", ["sims", "learning_rate", "steps", "student_blocks"])
 def test_a_switch_is_no_number(cli, tmp_path, name):
     (file := tmp_path / "mine.toml").write_text(f"{name} = true")
@@ -229,7 +252,7 @@ def test_recorded_games_are_each_learnt_from_once(train, cli, tmp_path):
     assert (first["games"], second["games"], "taught" in third) == (6, 2, False)
     assert first["positions"] + second["positions"] == moves
     (tmp_path / "open.txt").write_text("e2 e8\n")
-    assert "no finished game" in cli.error(
+    assert "no game in which a pawn" in cli.error(
         "train", "--run", tmp_path / "b", "--from-games", tmp_path / "open.txt"
     )
 
@@ -438,17 +461,28 @@ def test_with_overlap_games_are_learnt_from_an_iteration_later(train, tmp_path):
     assert [row["steps"] for row in rows] == [rows[k]["positions"] for k in (0, 0, 1)]
 
 
-def test_an_interruption_of_self_play_ends_the_overlapping_steps(train, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("owner", "name"), [(actor.Actor, "play_whole_games"), (loop, "wait")])
+def test_an_interruption_ends_the_overlapping_steps(train, tmp_path, monkeypatch, owner, name):
     def interrupt(*_):
         assert has_stepped.wait(60)
+        monkeypatch.setattr(owner, name, original)
         raise KeyboardInterrupt
 
+    def learn(*arguments, **options):
+        try:
+            return usual_learn(*arguments, **options)
+        finally:
+            has_ended.set()
+
     train(tmp_path, 1)
-    has_stepped, taken = threading.Event(), []
-    monkeypatch.setattr(actor.Actor, "play_whole_games", interrupt)
+    has_stepped, has_ended, taken = threading.Event(), threading.Event(), []
+    original, usual_learn = getattr(owner, name), loop.Trainer.learn
+    monkeypatch.setattr(owner, name, interrupt)
+    monkeypatch.setattr(loop.Trainer, "learn", learn)
     monkeypatch.setattr(Optimizer, "step", lambda *_: taken.append(has_stepped.set()))
     with pytest.raises(KeyboardInterrupt):
         wallzero.train(tmp_path, iterations=2, overlap=True, steps=20_000)
+    assert has_ended.is_set()
     assert len(taken) < 20_000
 
 

@@ -113,7 +113,7 @@ def keep_teacher(teacher: PlayerSpec, folder: Path) -> str:
 
 
 def read_finished_games(file: Path, settings: Settings, report: Report) -> tuple[list[Game], int]:
-    """Return the file's won games, and the number of others, which have no result to learn."""
+    """Return the games in which a pawn reached its goal, and the number of others."""
     games, unfinished = [], 0
     for game in read_games(file, settings.start):
         if is_lost(state_after(settings.start, game)):
@@ -122,7 +122,7 @@ def read_finished_games(file: Path, settings: Settings, report: Report) -> tuple
             unfinished += 1
         report(Advance(finished=1, positions=len(game)))
     if not games:
-        raise WallzeroError(f"{file} holds no finished game to learn from")
+        raise WallzeroError(f"{file} holds no game in which a pawn reached its goal")
     return games, unfinished
 
 

@@ -97,7 +97,7 @@ def _one_number(giver: str, loss: object) -> Tensor:
         return loss.reshape(()).float()
     found = type(loss).__name__
     if isinstance(loss, Tensor):
-        found = "one without" if loss.numel() == 1 else f"shape {tuple(loss.shape)}"
+        found = "a tensor without one" if loss.numel() == 1 else f"shape {tuple(loss.shape)}"
     raise WallzeroError(
         f"{giver} should return one number, as a tensor with a gradient; not {found}"
     )

@@ -126,7 +126,7 @@ def preset_settings(name: str) -> dict[str, Any]:
 def resolve_settings(
     base: Mapping[str, Any], overrides: Mapping[str, Any], positions: int = 0
 ) -> Settings:
-    """`base`, under the preset that `overrides` names if that is another one, under `overrides`.
+    """Merge `base`, a different preset if `overrides` names one, and `overrides`. Later ones win.
 
     A new schedule does not undo what the old one has changed in the `positions` played so far.
     """
@@ -150,7 +150,8 @@ def _schedule_of(values: Mapping[str, Any]) -> str:
 
 def _schedule_without(values: Mapping[str, Any], names: set[str]) -> str:
     """Return the schedule of `values` without these settings, and without blocks it cannot add."""
-    if not Settings.checked({**values, "schedule": ""}).can_deepen:
+    deciding = values.keys() & {"network", *(f"student_{name}" for name in SHAPE)}
+    if not Settings.checked({name: values[name] for name in deciding}).can_deepen:
         names = names | {"blocks"}
     return write_schedule(
         {
@@ -194,11 +195,23 @@ def read_settings_file(path: Path) -> dict[str, Any]:
 def gather_overrides(
     file: Path | None, assignments: Iterable[str], flags: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """A settings file, under `KEY=VALUE` texts, under the flags that are not None."""
-    values = read_settings_file(file) if file else {}
+    """Merge a settings file, `KEY=VALUE` texts and the flags that are not None. Later ones win."""
+    written = read_settings_file(file) if file else {}
+    given: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise WallzeroError(f"--set takes KEY=VALUE, not {assignment!r}")
-        values[name.strip().replace("-", "_")] = value.strip().strip("\"'")
-    return values | {name: value for name, value in flags.items() if value is not None}
+        given[name.strip().replace("-", "_")] = value.strip().strip("\"'")
+    given |= {name: value for name, value in flags.items() if value is not None}
+    if "schedule" in written:
+        written["schedule"] = _schedule_without(written | given, {*given, *_edited(written)})
+    return written | given
+
+
+def _edited(written: Mapping[str, Any]) -> set[str]:
+    """If a file has its preset's schedule, the settings in which it differs from that preset."""
+    preset = preset_settings(str(written.get("preset", "cpu")))
+    if _schedule_of(written) != preset["schedule"]:
+        return set()
+    return {name for name, value in preset.items() if written.get(name, value) != value}

@@ -109,7 +109,10 @@ def plan_run(recipe: Recipe, machine: Machine, observer: Observer) -> NewRun:
     if recipe.from_games is not None:
         with observer.stage("Reading games", None) as report:
             games, unfinished = read_finished_games(recipe.from_games, settings, report)
-        observer.note(f"Learning from {len(games):,} games; {unfinished:,} unfinished are left out")
+        observer.note(
+            f"Learning from {len(games):,} games; "
+            f"{unfinished:,} in which no pawn reached its goal are left out"
+        )
         checkpoint.notes["source_digest"] = digest("", games_as_arrays(games))
         return NewRun(settings, checkpoint, games=games)
     shared_start([teacher] if teacher else [], settings.size, settings.walls)

@@ -16,6 +16,8 @@ from wallzero.game.state import PAWN_ACTIONS, SIZES, action_count, identity, sta
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.reference.bridge import board_of
+from wallzero.search.batched import begin_search, end_search, take_step
+from wallzero.search.kernels.forest import steps_needed
 
 TINY = {
     "size": 5,
@@ -117,3 +119,10 @@ def assert_same_run(first, second):
         assert same_arrays(ours.arrays(), theirs.arrays())
     ours, theirs = (untimed(read_jsonl(each / "metrics.jsonl")) for each in (first, second))
     assert ours == theirs
+
+
+def search_forest(forest, rule, evaluator, runtime):
+    begin_search(forest, rule, evaluator, runtime)
+    for _ in range(steps_needed(rule, len(forest.leaves) // len(forest.trees)).max()):
+        take_step(forest, rule, evaluator, runtime)
+    end_search(forest, rule, runtime)

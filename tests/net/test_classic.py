@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 import torch
 
-from helpers import random_game, read_jsonl, same_arrays, set_flags, state_from
+from helpers import random_game, read_jsonl, same_arrays, search_forest, set_flags, state_from
 from wallzero._support.runtime import HOST, Host
 from wallzero.game.actions import legal_actions
 from wallzero.game.notation import move_of
@@ -18,9 +18,8 @@ from wallzero.net.cpu.inference import CpuNetwork
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.net.formats.optimizer_state import optimizer_state
 from wallzero.net.modules import module_of, to_tensors
-from wallzero.search.batched import run_steps
 from wallzero.search.kernels import steps
-from wallzero.search.kernels.forest import new_forest, nodes_per_tree, requests_for, steps_needed
+from wallzero.search.kernels.forest import new_forest, nodes_per_tree, requests_for
 from wallzero.search.rule import rule_of
 from wallzero.search.settings import SearchSettings
 from wallzero.self_play.plies import plies_of_games
@@ -60,8 +59,7 @@ def check_searches(cases, checkpoint, evaluator):
     rule = rule_of(SearchSettings.among(checkpoint.settings | {"sims": cases[0]["sims"]}))
     forest = new_forest(len(cases), nodes_per_tree(rule), 16)
     forest.requests[:] = requests_for(pack_all(states))
-    last = steps_needed(rule, 16)
-    run_steps(forest, rule, evaluator, RecordedNoise(cases, states), lambda taken: taken == last)
+    search_forest(forest, rule, evaluator, RecordedNoise(cases, states))
     for case, state, result, logits, value in zip(
         cases, states, forest.results, *evaluator(pack_all(states)), strict=True
     ):

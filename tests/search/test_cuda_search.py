@@ -7,7 +7,7 @@ import torch
 from helpers import random_states
 from wallzero._support.runtime import HOST, copy_to
 from wallzero.game.encoding import encode
-from wallzero.game.state import pack_all
+from wallzero.game.state import pack_all, starting_state
 from wallzero.net.architecture import Architecture
 from wallzero.net.devices import runtime_on
 from wallzero.net.evaluator import Evaluations
@@ -59,7 +59,21 @@ def agreement(settings, trees, batches):
 def test_padding_and_graph_reuse_on_a_simulated_gpu(kind, simulated_gpu):
     batches = [45, 20, 3, 40, 20, 40]
     assert agreement(SearchSettings(search=kind, sims=6, considered=4), 40, batches) == 1
-    assert simulated_gpu.captures == 2
+    assert simulated_gpu.captures == 2 * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "sims", "walls", "steps"),
+    [("gumbel", 32, 5, 4), ("gumbel", 32, 0, 16), ("classic", 120, 5, 56), ("puct", 70, 5, 72)],
+)
+def test_a_search_takes_only_the_steps_that_its_roots_need(kind, sims, walls, steps, simulated_gpu):
+    """32 simulations are 4 sweeps over 16 moves, or 14 over 3. Only whole graphs are replayed."""
+    rule, runtime = rule_of(SearchSettings(search=kind, sims=sims)), runtime_on("cuda:0")
+    gpu = CudaSearcher(ExactEvaluator(runtime), rule, runtime, 1)
+    requests = requests_for(pack_all([starting_state(7, walls)]), 1)
+    expected = CpuSearcher(ExactEvaluator(HOST), rule).search(requests)
+    assert gpu.search(requests).tobytes() == expected.tobytes()
+    assert gpu.evaluator.evaluated == (1 + steps) * len(gpu.forest_for(1).leaves)
 
 
 @pytest.mark.cuda

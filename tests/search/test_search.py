@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings, strategies
 from scipy import stats
 
-from helpers import boards, hashed_evaluator, random_states, seeds, state_from
+from helpers import boards, hashed_evaluator, random_states, search_forest, seeds, state_from
 from wallzero._support.runtime import Host
 from wallzero.bench.stages import _Bitboard
 from wallzero.game.actions import legal_actions
@@ -17,15 +17,8 @@ from wallzero.net.cache import CachedEvaluator
 from wallzero.reference.bridge import ReferenceSearcher
 from wallzero.reference.search import Evaluation
 from wallzero.reference.search import search as reference_search
-from wallzero.search.batched import run_steps
 from wallzero.search.cpu import CpuSearcher
-from wallzero.search.kernels.forest import (
-    NO_NOISE,
-    new_forest,
-    nodes_per_tree,
-    requests_for,
-    steps_needed,
-)
+from wallzero.search.kernels.forest import NO_NOISE, new_forest, nodes_per_tree, requests_for
 from wallzero.search.kernels.noise import root_noise
 from wallzero.search.rule import rule_of
 from wallzero.search.schedule import classic_sweeps, gumbel_sweeps
@@ -207,8 +200,7 @@ def test_threads_in_any_order_on_dirty_memory_give_the_same_result(kind, lanes):
     forest = new_forest(12, nodes_per_tree(rule), lanes, ShuffledThreads())
     forest.requests[:9], forest.requests["state"][9:] = requests, 0
     evaluator = CachedEvaluator(hashed_evaluator(5), action_count(5), 0)
-    last = steps_needed(rule, lanes)
-    run_steps(forest, rule, evaluator, ShuffledThreads(), lambda taken: taken == last)
+    search_forest(forest, rule, evaluator, ShuffledThreads())
     assert forest.results[:9].tobytes() == fast_results(requests, 5, rule).tobytes()
 
 

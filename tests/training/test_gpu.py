@@ -53,7 +53,7 @@ def test_a_simulated_gpu_trains_the_weights_of_the_cpu(
     cli.json(*command(tmp_path / "gpu", 4, "cuda", **changes))
     assert_same_run(tmp_path / "cpu", tmp_path / "gpu")
     if not continuous:
-        assert simulated_gpu.captures == 3  # the trial of the GPU, self-play and the learner
+        assert simulated_gpu.captures == 2 + 2 + 1  # the GPU's trial, self-play and the learner
     assert gpu_searchers._idle == []
 
 

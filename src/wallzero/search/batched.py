@@ -1,12 +1,11 @@
 """Searching many positions at once, with one call of the evaluator for a leaf of each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from itertools import count
 
 import numpy as np
 
 from wallzero._support.arrays import Array
+from wallzero._support.jit import kernel
 from wallzero._support.runtime import HOST, Runtime
 from wallzero.errors import WallzeroError
 from wallzero.net.evaluator import Evaluator
@@ -57,23 +56,32 @@ def require_finite(*results: Array) -> None:
         raise WallzeroError("the network's output on the GPU is not finite; try precision=fp32")
 
 
-def run_steps(
-    forest: Forest,
-    rule: Rule,
-    evaluator: Evaluator,
-    runtime: Runtime,
-    is_finished: Callable[[int], bool],
-) -> None:
-    """Search every tree of the forest. `is_finished` gets the number of steps after the roots'."""
+def begin_search(forest: Forest, rule: Rule, evaluator: Evaluator, runtime: Runtime) -> None:
+    """Evaluate the roots, choose their candidate moves, and plan the first step."""
     trees, lanes = len(forest.trees), len(forest.leaves)
     runtime.launch(steps.plant, trees, forest, rule)
     runtime.launch(steps.absorb, lanes, forest, evaluator(forest.leaves))
     runtime.launch(steps.open_roots, trees, forest, rule)
     runtime.launch(steps.shortlist, trees, forest, rule)
-    for taken in count():
-        runtime.launch(steps.plan, trees, forest, rule)
-        if is_finished(taken):
-            break
-        runtime.launch(steps.descend, lanes, forest, rule)
-        runtime.launch(steps.absorb, lanes, forest, evaluator(forest.leaves))
-    runtime.launch(steps.conclude, trees, forest, rule)
+    runtime.launch(steps.plan, trees, forest, rule)
+
+
+def take_step(forest: Forest, rule: Rule, evaluator: Evaluator, runtime: Runtime) -> None:
+    """Run a simulation in each busy lane, and plan the next step. Finished trees do not change."""
+    trees, lanes = len(forest.trees), len(forest.leaves)
+    runtime.launch(steps.descend, lanes, forest, rule)
+    runtime.launch(steps.absorb, lanes, forest, evaluator(forest.leaves))
+    runtime.launch(steps.plan, trees, forest, rule)
+
+
+def end_search(forest: Forest, rule: Rule, runtime: Runtime) -> None:
+    runtime.launch(steps.conclude, len(forest.trees), forest, rule)
+
+
+@kernel
+def is_busy(trees: Array) -> bool:
+    """Whether any of these trees, on the host, has a step left to take."""
+    busy = 0
+    for tree in trees:
+        busy += tree.last - tree.first
+    return busy > 0

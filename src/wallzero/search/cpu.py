@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 from wallzero._support.arrays import Array
-from wallzero._support.jit import kernel
 from wallzero._support.runtime import HOST
 from wallzero.net.evaluator import Evaluator
-from wallzero.search.batched import BatchedSearcher, run_steps
+from wallzero.search.batched import BatchedSearcher, begin_search, end_search, is_busy, take_step
 from wallzero.search.kernels.forest import (
     MAX_LANES,
     NODE,
@@ -52,16 +51,9 @@ class CpuSearcher(BatchedSearcher):
         return first_trees(self._forest, trees, self._lanes)
 
     def run(self, forest: Forest) -> None:
-        def is_finished(steps: int) -> bool:
-            # The first step always runs, so that there is a result.
-            return _all_idle(forest.trees) or (steps > 0 and self._must_stop())
-
-        run_steps(forest, self._rule, self.evaluator, self.runtime, is_finished)
-
-
-@kernel
-def _all_idle(trees: Array) -> bool:
-    busy = 0
-    for tree in trees:
-        busy += tree.last - tree.first
-    return busy == 0
+        begin_search(forest, self._rule, self.evaluator, HOST)
+        while is_busy(forest.trees):
+            take_step(forest, self._rule, self.evaluator, HOST)
+            if self._must_stop():  # The first step always runs, so that there is a result.
+                break
+        end_search(forest, self._rule, HOST)

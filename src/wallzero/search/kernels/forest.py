@@ -74,9 +74,10 @@ def nodes_per_tree(rule: Rule) -> int:
     return 1 + int(rule.sweeps.sum(axis=1).max())
 
 
-def steps_needed(rule: Rule, lanes: int) -> int:
-    """The most steps that any tree takes."""
-    return int(np.ceil(rule.sweeps / lanes).sum(axis=1).max())
+def steps_needed(rule: Rule, lanes: int) -> Integers:
+    """The steps that a tree takes, by its number of candidates."""
+    steps: Integers = np.ceil(rule.sweeps / lanes).astype(np.int64).sum(axis=1)
+    return steps
 
 
 def new_forest(trees: int, nodes: int, lanes: int, runtime: Runtime = HOST) -> Forest:

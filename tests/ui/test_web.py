@@ -10,7 +10,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from functools import cache, reduce
-from itertools import combinations
+from itertools import combinations, count
 from threading import Thread
 from urllib.parse import quote
 
@@ -41,6 +41,7 @@ FRUGAL = [
 RACE = "1. c2 c4\r\n2. c3 c5 # gives it away\r\n3. c4 b5 4. c5 1-0\r\n"
 IDLE = "/icon.svg"  # a page of the board's origin, but without its script
 RESIGNED = '[White "Ann"] [Black "Ben"] 1. c2 c4 2. c3 c5 1-0'
+FORKED = "1. c2 c4 (1... b5) 2. c3 c5 1-0"
 DESK = {"viewport": {"width": 900, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -75,8 +76,12 @@ class Server:
         """The text of each kept game, on one line."""
         return [" ".join(file.read_text().split()) for file in sorted(self.folder.glob("*.txt"))]
 
-    def await_kept(self, *endings):
+    def await_kept(self, *endings, routed=None):
+        """The page `routed` has held a request back, so its later ones wait for Playwright."""
+
         def are_kept():
+            if routed:
+                routed.evaluate("0")
             games = self.kept()
             return len(games) == len(endings) and all(
                 any(game.endswith(ending) for game in games) for ending in endings
@@ -178,6 +183,20 @@ def visit(tabs):
 def without_engine(page):
     """Its analysis never comes, which spares the processor and leaves the record as it is."""
     page.route("**/api/analysis", lambda route: None)
+
+
+@contextmanager
+def unanswered_write(page, skipped=0):
+    """The next write after those skipped reaches the disk, but the page does not hear of it."""
+    held, turns = [], count()
+
+    def hold(route):
+        return held.append(route) if next(turns) == skipped else route.fallback()
+
+    page.route("**/api/write", hold, times=skipped + 1)
+    yield held
+    until(lambda: page.evaluate("0") or held, "the write")  # Routes are handled during calls.
+    held[0].fetch()
 
 
 def spot(page, move):
@@ -909,7 +928,7 @@ def test_a_file_with_a_typo_opens_its_other_games(visit, race, tmp_path):
 
 
 def test_deleting_a_promoted_line_after_a_reload_brings_back_the_result(visit, race):
-    page = visit(race, "1. c2 c4 (1... b5) 2. c3 c5 1-0", prepare=without_engine)
+    page = visit(race, FORKED, prepare=without_engine)
     page.click(".variation button")
     page.click("#promote")
     race.await_kept("1. c2 b5 (1... c4 2. c3 c5) *")
@@ -917,6 +936,19 @@ def test_deleting_a_promoted_line_after_a_reload_brings_back_the_result(visit, r
     await_move(page, "b5")
     page.click("#remove")
     race.await_kept("1. c2 c4 2. c3 c5 1-0")
+
+
+def test_the_controls_work_while_a_reloaded_game_is_being_saved(visit, race):
+    page = visit(race, FORKED, prepare=without_engine)
+    page.click(".variation button")
+    with unanswered_write(page):
+        page.click("#promote")
+    with unanswered_write(page) as held:
+        page.reload()
+    await_move(page, "b5")
+    page.click("#remove")
+    held[0].continue_()
+    race.await_kept("1. c2 c4 2. c3 c5 1-0", routed=page)
 
 
 def test_edits_to_one_game_of_a_file_outlast_the_next_game_and_a_reload(visit, race):

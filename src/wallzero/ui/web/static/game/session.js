@@ -160,7 +160,7 @@ export class Session {
     this.complain("");
     this.#askForReply();
     if (game.isAnalysing) this.#attempt(this.#work.signal, (signal) => this.#study(signal));
-    await this.#keep();
+    this.#inTurn(() => this.#keep()); // Neither the caller nor the changes that already wait are held up by the disk.
   }
 
   /** If the disk refuses, the game goes on, and each later change tries again. */

@@ -11,7 +11,7 @@ import sys
 from contextlib import contextmanager
 from functools import cache, reduce
 from itertools import combinations, count
-from threading import Thread
+from threading import Event, Thread
 from urllib.parse import quote
 
 import httpx
@@ -23,6 +23,7 @@ from firefox import CONTROL, LEFT, open_firefox, until
 from wallzero import Position
 from wallzero.players.coach import open_coach
 from wallzero.ui.web.app import create_app
+from wallzero.ui.web.kept import KeptGames
 
 pytestmark = pytest.mark.xdist_group("web")  # one worker, so that the servers start once
 expect.set_options(timeout=30_000)
@@ -325,6 +326,26 @@ def test_a_review_leaves_an_old_game_in_its_place_in_the_list(client, usual):
     assert names() == ["new", "old"]
     write("old", "mine", **reviewed)
     assert names() == ["old", "new"]
+
+
+def test_a_write_that_waits_its_turn_outlasts_its_tab(client, usual, monkeypatch):
+    def names(_):
+        is_listing.set()
+        may_end.wait(60)
+        return []
+
+    shutil.rmtree(usual.folder, ignore_errors=True)
+    is_listing, may_end = Event(), Event()
+    monkeypatch.setattr(KeptGames, "names", names)
+    (listing := Thread(target=lambda: client.post("/api/kept", json={}))).start()
+    assert is_listing.wait(60)
+    write = {"name": "last", "record": {"plies": [{"move": "e2"}]}}
+    with pytest.raises(httpx.ReadTimeout):
+        client.post("/api/write", json=write, timeout=httpx.Timeout(60, read=0.2))
+    client.post("/api/position", json={})  # By its answer the server has seen the tab go.
+    may_end.set()
+    listing.join()
+    usual.await_kept("1. e2 *")
 
 
 def test_half_a_surrogate_pair_gets_a_message(client):
@@ -949,6 +970,69 @@ def test_the_controls_work_while_a_reloaded_game_is_being_saved(visit, race):
     page.click("#remove")
     held[0].continue_()
     race.await_kept("1. c2 c4 2. c3 c5 1-0", routed=page)
+
+
+def on_a_kept_variation(visit, race):
+    page = visit(race, FORKED, prepare=without_engine)
+    page.click(".variation button")
+    await_move(page, "b5")
+    page.select_option("#mark", "!")
+    race.await_kept("(1... b5!) 2. c3 c5 1-0")
+    return page
+
+
+def duplicate(visit, server, page):
+    stored = page.evaluate("({...sessionStorage})")
+
+    def prepare(twin):
+        without_engine(twin)
+        twin.evaluate("stored => { Object.assign(sessionStorage, stored) }", stored)
+
+    return visit(server, prepare=prepare)
+
+
+def test_a_tab_duplicated_while_a_finished_game_gets_a_second_file_makes_no_third(visit, race):
+    page = on_a_kept_variation(visit, race)
+    with unanswered_write(page):
+        page.click("#promote")
+    duplicate(visit, race, page).fill("#comment", "mine")
+    race.await_kept("{mine} (1... c4 2. c3 c5) *", "1-0")
+
+
+def test_a_tab_duplicated_while_a_stale_game_gets_a_second_file_makes_no_third(visit, race):
+    page = on_a_kept_variation(visit, race)
+    next(race.folder.glob("*.txt")).write_text("1. b1 *")
+    with unanswered_write(page, skipped=1):
+        page.select_option("#mark", "?")
+    duplicate(visit, race, page).fill("#comment", "mine")
+    race.await_kept("(1... b5? {mine}) 2. c3 c5 1-0", "1. b1 *")
+
+
+def test_a_save_whose_answer_is_lost_makes_no_copy(visit, race):
+    page = on_a_kept_variation(visit, race)
+    with unanswered_write(page) as held:
+        page.fill("#comment", "mi")
+    page.fill("#comment", "mine")
+    held[0].abort()
+    race.await_kept("(1... b5! {mine}) 2. c3 c5 1-0", routed=page)
+
+
+def test_a_version_stays_on_disk_until_the_finished_game_has_its_notes(visit, race):
+    page, held = on_a_kept_variation(visit, race), []
+    page.click("#promote")
+    page.click("#moves > button >> nth=0")
+    await_move(page, "c2")
+    page.fill("#comment", "mine")
+    page.click("#forward")
+    await_move(page, "b5!")
+    race.await_kept("{mine} 1... b5! (1... c4 2. c3 c5) *", "1-0")
+    page.route("**/api/write", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/write"):
+        page.click("#remove")
+    assert "mine" in "".join(race.kept())
+    until(lambda: page.evaluate("0") or held, "the write")
+    held[0].continue_()
+    race.await_kept("1. c2 {mine} 1... c4 2. c3 c5 1-0", routed=page)
 
 
 def test_edits_to_one_game_of_a_file_outlast_the_next_game_and_a_reload(visit, race):

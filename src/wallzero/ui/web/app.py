@@ -103,7 +103,11 @@ def _page_routes(folder: Traversable, prefix: str) -> Iterator[Route]:
 
 
 def _queued(answer: Answerer, queue: asyncio.Lock, stamp: str) -> Endpoint:
-    """Make an endpoint that answers one request at a time, and drops those the page abandons."""
+    """Make an endpoint that answers one request at a time, and drops those the page abandons.
+
+    It never drops a change to the kept games, since a tab may be closed while that waits.
+    """
+    may_drop = answer.__name__ not in ("write", "delete")
 
     async def endpoint(request: Request) -> Response:
         if request.headers.get("setup-stamp", stamp) != stamp:
@@ -119,7 +123,7 @@ def _queued(answer: Answerer, queue: asyncio.Lock, stamp: str) -> Endpoint:
         departure.add_done_callback(lambda _: stop.set())
         try:
             async with queue:
-                if stop.is_set():
+                if may_drop and stop.is_set():
                     return _error("nobody is waiting")
                 return JSONResponse(await run_in_threadpool(answer, question, stop))
         except (WallzeroError, OSError) as error:

@@ -167,7 +167,7 @@ export class Session {
   async #keep() {
     if (!this.game.unsaved) return;
     try {
-      await keepGame(this.game);
+      await keepGame(this.game, this.#changed);
       this.#changed();
     } catch (error) {
       error.message = `This game is not saved: ${error.message}`;

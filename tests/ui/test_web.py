@@ -817,6 +817,33 @@ def test_what_the_user_wrote_wins_over_the_review(visit, race, edit, written):
     assert written in race.kept()[0]
 
 
+def test_a_removed_mark_stays_away_when_a_replaced_game_comes_back(visit, race):
+    page = on_a_blunder(visit, race)
+    page.select_option("#mark", "")
+    page.click("#moves > button >> nth=0")
+    enter(page, "b5")
+    await_move(page, "b5")
+    page.click("#promote")
+    await_plies(page, 2)
+    page.click("#remove")
+    await_plies(page, 7)
+    expect(page.locator("#deeper")).to_be_enabled()
+    assert moves_on(page)[3] == "c5"
+
+
+def test_a_comment_goes_to_the_move_that_was_shown_as_it_was_typed(visit, race):
+    page, held = visit(race, "1. c2 {one} c4 {two} *", prepare=without_engine), []
+    page.click("#forward")
+    await_move(page, "c2")
+    page.route("**/api/position", lambda route: held.append(route), times=1)
+    page.click("#forward")
+    until(lambda: page.evaluate("0") or held, "the step")
+    page.fill("#comment", "one more")
+    held[0].continue_()
+    expect(page.locator("#comment")).to_have_value("two")
+    race.await_kept("1. c2 {one more} 1... c4 {two} *", routed=page)
+
+
 def test_deleting_a_marked_move_ends_the_game_there(visit, race):
     page = on_a_blunder(visit, race)
     page.focus("#mark")

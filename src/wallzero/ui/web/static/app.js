@@ -152,6 +152,12 @@ function play() {
 
 const analyse = () => session.change((game) => Object.assign(game, { isAnalysing: true }));
 
+/** It is for the move shown, even if a step to another is under way. */
+function annotate(fields) {
+  const { key, cursor } = session.game;
+  session.change((game) => game.key === key && game.annotate(movesTo(cursor), fields));
+}
+
 /** Play and Analyse both take the position that has been set up, unless it is still the one shown before. */
 async function enterMode(enter) {
   if (editor.position) {
@@ -220,7 +226,6 @@ const clicks = {
 const keys = { ArrowLeft: clicks.back, ArrowRight: clicks.forward, Home: clicks.first, End: clicks.last };
 // Not by the event's target: Firefox sends a paste to where the last selection was, even in a closed dialog.
 const isBusy = () => document.querySelector("dialog[open], input:not([type=checkbox]):focus") || editor.position;
-const annotate = (fields) => session.change((game) => game.annotate(fields));
 
 level.append(...setup.levels.map((name) => html("option", {}, name)));
 byId("level-label").hidden = !setup.levels.length;

@@ -44,7 +44,7 @@ export class Game {
   file = newFile();
   original = null; // the file of the finished game of which this is a changed version
   unsaved = null; // who made the changes that are not on disk: "user", "engine" or "review"
-  formerLines = []; // the `line` and `outcome` of each main line that Promote has replaced
+  formerLines = []; // the `line`, `outcome` and `edited` plies of each main line that Promote has replaced
   simulations = null; // of a review that was made on this page
   edits = []; // what Undo goes back to
 
@@ -80,7 +80,7 @@ export class Game {
   }
 
   get record() {
-    const edited = this.mainLine.filter(({ isEdited }) => isEdited).map(({ depth }) => depth);
+    const edited = this.#editedPlies;
     return {
       position: this.position,
       plies: pliesFrom(this.root.children[0], this.end),
@@ -88,6 +88,10 @@ export class Game {
       comment: this.preface,
       result: this.result,
     };
+  }
+
+  get #editedPlies() {
+    return this.mainLine.filter(({ isEdited }) => isEdited).map(({ depth }) => depth);
   }
 
   #load({ position, plies, headers = {}, comment = "", result = "*" }, line) {
@@ -245,7 +249,8 @@ export class Game {
     this.#remember();
     const first = lineTo(this.cursor).findLast((node) => node.parent === this.end || node.parent.children[0] !== node);
     if (first.parent === this.parting) {
-      this.formerLines = [...this.formerLines, { line: movesTo(this.end), outcome: this.#outcome }];
+      const former = { line: movesTo(this.end), outcome: this.#outcome, edited: this.#editedPlies };
+      this.formerLines = [...this.formerLines, former];
       this.#endAt(leafOf(first));
     } else putFirst(first);
   }
@@ -267,11 +272,12 @@ export class Game {
   }
 
   /** A comment that is typed letter by letter is one edit. */
-  annotate(fields) {
-    const place = movesTo(this.cursor).join();
+  annotate(line, fields) {
+    const [node, place] = [this.nodeAt(line), line.join()];
+    if (!node) return;
     if (this.edits.at(-1)?.annotated !== place) this.#remember(place);
-    this.#overruleReview(this.cursor);
-    Object.assign(this.cursor, fields);
+    this.#overruleReview(node);
+    Object.assign(node, fields);
   }
 
   /** `record` is this game's with a review, which leaves the moves in the `Edited` header alone. */
@@ -293,11 +299,16 @@ export class Game {
     Object.assign(this, { edits: [], formerLines: [], original: null });
   }
 
-  /** Make the line to `node` the game. One that was the game before has its result again. */
+  /** Make the line to `node` the game. One that was the game before has its result and its edited plies again. */
   #endAt(node) {
-    for (const each of lineTo(node)) putFirst(each);
+    const { outcome = UNFINISHED, edited = [] } =
+      this.formerLines.findLast(({ line }) => this.nodeAt(line) === node) ?? {};
+    for (const each of lineTo(node)) {
+      putFirst(each);
+      each.isEdited ||= edited.includes(each.depth);
+    }
     this.end = node;
-    this.#outcome = this.formerLines.findLast(({ line }) => this.nodeAt(line) === node)?.outcome ?? UNFINISHED;
+    this.#outcome = outcome;
     for (const name of REVIEW_HEADERS) delete this.headers[name];
   }
 }

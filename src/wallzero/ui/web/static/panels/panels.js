@@ -5,6 +5,7 @@ import { FAULTS, drawGraph } from "./graph.js";
 import { drawMoves } from "./moves.js";
 
 const WALLS = { h: "horizontal", v: "vertical" };
+let commented = null; // the game and move whose comment is in the field
 
 /** The top moves, each with the chance of the player who would make it. */
 export function adviceOf({ analysis, position, game }) {
@@ -97,7 +98,9 @@ function drawAnalysis(session) {
   );
   byId("verdict").textContent = verdictOf(game);
   byId("mark").value = game.cursor.mark;
-  if (document.activeElement !== byId("comment")) byId("comment").value = game.cursor.comment;
+  const place = `${game.key} ${position.moves}`;
+  if (document.activeElement !== byId("comment") || place !== commented) byId("comment").value = game.cursor.comment;
+  commented = place;
 }
 
 function chancesOf(chance, proof) {

@@ -844,6 +844,13 @@ def test_a_comment_goes_to_the_move_that_was_shown_as_it_was_typed(visit, race):
     race.await_kept("1. c2 {one more} 1... c4 {two} *", routed=page)
 
 
+def test_variations_that_begin_alike_can_each_be_followed(visit, race):
+    page = visit(race, "1. c2 c4 (1... b5 2. c3) (1... b5 2. b2) *", prepare=without_engine)
+    page.click(".variation button:text('b2')")
+    await_move(page, "b2")
+    assert movetext(page) == "1. c2 c4 (1... b5 2. c3 (2. b2)) *"
+
+
 def test_deleting_a_marked_move_ends_the_game_there(visit, race):
     page = on_a_blunder(visit, race)
     page.focus("#mark")

@@ -48,29 +48,24 @@ export function addChild(parent, ply) {
   return parent.children.at(-1);
 }
 
-/** Returns the line's last node. */
+/**
+ * Returns the line's last node. Lines share a move that they repeat without notes. A record's variation
+ * must replace a move, so one that goes on after the end repeats the last move.
+ */
 function graft(parent, plies) {
+  const branches = [];
   for (const ply of plies) {
-    const node = addChild(parent, ply);
-    for (const variation of ply.variations ?? []) graft(parent, variation);
-    parent = node;
+    for (const variation of ply.variations ?? []) branches.push([parent, variation]);
+    parent = (!ply.mark && !ply.comment && childOf(parent, ply.move)) || addChild(parent, ply);
   }
+  for (const branch of branches) graft(...branch);
   return parent;
 }
-
-// A record's variation must replace a move, so one that goes on after the end repeats the last move.
-const isSequel = (node, end) =>
-  node !== end && node.move === end.move && node.children.length && !node.mark && !node.comment;
 
 /** The root, and the end of the game as it was played. */
 export function treeOf(plies) {
   const root = newNode(null);
-  const end = graft(root, plies);
-  for (const sequel of end.parent?.children.filter((node) => isSequel(node, end)) ?? []) {
-    end.parent.children.splice(end.parent.children.indexOf(sequel), 1);
-    for (const child of sequel.children) end.children.push(Object.assign(child, { parent: end }));
-  }
-  return [root, end];
+  return [root, graft(root, plies)];
 }
 
 /** The line that begins with `node`, as a record holds it. */

@@ -127,7 +127,7 @@ def metrics_of(run: Path) -> list[dict[str, object]]:
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 
-def substance_of(run: Path) -> object:
+def results_of(run: Path) -> object:
     """Everything but the timings. The counts of games and positions show one lost or doubled."""
     files = (load_checkpoint(run / f"{name}.safetensors") for name in ("latest", "best"))
     rows = [{k: v for k, v in row.items() if "second" not in k} for row in metrics_of(run)]
@@ -138,7 +138,9 @@ def _newest_change(run: Path) -> int:
     return run.stat().st_mtime_ns if (run / ".lock").exists() else 0
 
 
-def torment(run: Path, options: argparse.Namespace, iteration_seconds: float) -> Counter[str]:
+def run_with_faults(
+    run: Path, options: argparse.Namespace, iteration_seconds: float
+) -> Counter[str]:
     generator, done = random.Random(options.seed), Counter[str]()
     kills = [("kill", victim) for victim in ("supervisor", "learner", "worker", "writer", "all")]
     stalls = [("stall", victim) for victim in ("worker", "learner")]
@@ -218,9 +220,9 @@ def main() -> None:
             f"Memory: {early:.0f} MB early, {late:.0f} MB late in {options.iterations} iterations"
         )
         check(late < 1.03 * early, "memory grows")
-    faults = torment(rough, options, median(row["seconds"] for row in metrics_of(calm)))
+    faults = run_with_faults(rough, options, median(row["seconds"] for row in metrics_of(calm)))
     print("Faults:", ", ".join(f"{count} {name}" for name, count in sorted(faults.items())))
-    check(substance_of(rough) == substance_of(calm), f"{rough} differs from {calm}")
+    check(results_of(rough) == results_of(calm), f"{rough} differs from {calm}")
     print(f"Weights and all {len(metrics_of(rough))} lines of metrics are identical.")
     if options.scaling:
         measure_scaling(folder)

@@ -10,7 +10,7 @@ from wallzero._support.deadline import Deadline
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.search.engine import Engine
 from wallzero.training.run import driver, placement
-from wallzero.training.run.length import SMALLEST_STEP_SIZE, RunLength
+from wallzero.training.run.length import SMALLEST_LR_FACTOR, RunLength
 
 
 @pytest.fixture
@@ -75,9 +75,9 @@ def test_the_step_sizes_fall_over_the_last_share_of_the_time(monkeypatch):
     length, shares = RunLength.from_now(None, 10), []
     for now in (0, 360, 480, 600, 900):
         monkeypatch.setattr(time, "time", lambda now=now: now)
-        shares.append(length.step_size(0.4))
-        assert length.step_size(0) == RunLength(5).step_size(0.4) == 1
-    assert shares == pytest.approx([1, 1, 0.5, SMALLEST_STEP_SIZE, SMALLEST_STEP_SIZE])
+        shares.append(length.lr_factor(0.4))
+        assert length.lr_factor(0) == RunLength(5).lr_factor(0.4) == 1
+    assert shares == pytest.approx([1, 1, 0.5, SMALLEST_LR_FACTOR, SMALLEST_LR_FACTOR])
 
 
 def test_the_learner_follows_the_falling_step_sizes(train, tmp_path, monkeypatch):
@@ -88,7 +88,7 @@ def test_the_learner_follows_the_falling_step_sizes(train, tmp_path, monkeypatch
         first, last = (load_checkpoint(run / f"checkpoints/00000{k}.safetensors") for k in (0, 1))
         moved.append(abs(last.unaveraged["value.bias"] - first.network.weights["value.bias"]).max())
         assert len(read_jsonl(run / "metrics.jsonl")) == 1
-    assert moved[1] / moved[0] == pytest.approx(SMALLEST_STEP_SIZE, rel=0.02)
+    assert moved[1] / moved[0] == pytest.approx(SMALLEST_LR_FACTOR, rel=0.02)
 
 
 @pytest.mark.parametrize(

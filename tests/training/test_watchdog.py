@@ -12,7 +12,7 @@ import pytest
 import watched
 from helpers import TINY, set_flags
 from wallzero.errors import GaveUpError, WallzeroError
-from wallzero.training.run.watchdog import Policy, supervise
+from wallzero.training.run.watchdog import RestartPolicy, supervise
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -21,7 +21,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 def attempts(tmp_path):
     def run(way, times=1, restarts=1, stall_seconds=1.5):
         work = partial(watched.misbehave, way, times, tmp_path / "tally")
-        return supervise(work, Policy(stall_seconds, tmp_path / "log", restarts), print)
+        return supervise(work, RestartPolicy(stall_seconds, tmp_path / "log", restarts), print)
 
     return run
 

@@ -4,7 +4,7 @@ import os
 import time
 
 from wallzero.errors import WallzeroError
-from wallzero.training.run.watchdog import Sign
+from wallzero.training.run.watchdog import HeartbeatKind
 
 
 def misbehave(way, times, tally, heartbeat):
@@ -35,7 +35,7 @@ def die(heartbeat):
 
 
 def save_and_crash(heartbeat):
-    heartbeat(Sign.SAVED)
+    heartbeat(HeartbeatKind.SAVED)
     crash(heartbeat)
 
 
@@ -52,4 +52,4 @@ def compile_slowly(heartbeat):
 def plod(heartbeat):
     for _ in range(15):
         time.sleep(0.2)
-        heartbeat(Sign.PROGRESS)
+        heartbeat(HeartbeatKind.PROGRESS)

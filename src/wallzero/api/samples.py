@@ -13,7 +13,7 @@ from wallzero.game.records.reading import read_games_with_results
 from wallzero.game.state import State, starting_state
 from wallzero.players.loading import load_for_self_play, shared_move_cap, shared_start
 from wallzero.players.network import NetworkPlayer
-from wallzero.self_play.any_player import PlayerGames, get_ready, play_against_itself
+from wallzero.self_play.any_player import PlayerGames, play_against_itself, warm_up_player
 from wallzero.self_play.plies import plies_of_games
 from wallzero.self_play.samples import Samples, decoded, samples_of_games
 from wallzero.self_play.samples_file import (
@@ -51,7 +51,7 @@ def selfplay(
     require_room_for_games(plan.games, start.size, plan.move_cap)
     hardware = find_hardware(instance("device", device, str), asked.workers)
     with open_workers(hardware, plan.games) as pool:
-        get_ready(plan, pool)
+        warm_up_player(plan, pool)
         return samples_of_games(play_against_itself(plan, pool, report_nothing).plies)
 
 

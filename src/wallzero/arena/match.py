@@ -119,12 +119,12 @@ def pairs_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 def play_games(match: Match, workers: Workers, report: Report) -> list[LiveGame]:
     """Play a match. Return every game in order, including those that the deadline stopped."""
-    shares = [match._replace(games=games) for games in split_among(match.games, workers)]
-    games = (game for share in workers.map(_play_share, shares, report) for game in share)
+    jobs = [match._replace(games=games) for games in split_among(match.games, workers)]
+    games = (game for part in workers.map(_play_part, jobs, report) for game in part)
     return sorted(games, key=lambda game: game.number)
 
 
-def _play_share(match: Match, worker: Worker) -> list[LiveGame]:
+def _play_part(match: Match, worker: Worker) -> list[LiveGame]:
     """Play one worker's games. In turn, each player moves in all the games that wait for it."""
     most_games = (1 if match.clock else player.most_games for player in match.players)
     slots = min(len(match.games), *most_games)

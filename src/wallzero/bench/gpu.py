@@ -24,7 +24,6 @@ from wallzero.net.cuda.fused.network import FusedNetwork
 from wallzero.net.devices import is_cuda, naming_full_gpu, runtime_on
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.modules import lively_network
-from wallzero.search.engine import Engine
 from wallzero.self_play.games import SelfPlay, play_continuously, slots_after
 from wallzero.training.presets import resolve_settings
 from wallzero.training.run import driver
@@ -84,7 +83,7 @@ class GpuBench:
     def selfplay(self) -> float:
         """Measure the simulations a second of continuous self-play, as training plays it."""
         settings, worker = self._settings, InlineWorker(self.device)
-        engine = Engine(self._network, settings)
+        engine = settings.engine(self._network)
         plan = SelfPlay(engine, range(settings.games), self.seed, rounds=settings.rounds)
 
         def lap() -> int:
@@ -106,7 +105,7 @@ class GpuBench:
         recipe = Recipe(
             {"preset": "standard", "seed": self.seed, "minimax_every": 0} | self.overrides
         )
-        machine = Machine(self.device, [self.device], cores=1, kernels=self.device)
+        machine = Machine(self.device, [self.device], cores=1, replay_device=self.device)
         with tempfile.TemporaryDirectory() as folder:
             driver.train(Path(folder), recipe, RunLength(iterations=2), machine, Observer())
             seconds: float = RunFolder(Path(folder)).read_metrics()[-1]["seconds"]
@@ -142,7 +141,7 @@ GPU_STAGES = {
 }
 
 
-def climb_gpu(bench: GpuBench, names: Iterable[str], observer: Observer) -> dict[str, float]:
+def run_gpu_stages(bench: GpuBench, names: Iterable[str], observer: Observer) -> dict[str, float]:
     figures = {}
     for name in names:
         with observer.stage(GPU_STAGES[name].title, None), naming_full_gpu():

@@ -43,7 +43,7 @@ class Rung(NamedTuple):
     unchanged: bool
 
 
-def climb(engine: Engine, bench: Bench) -> Iterator[Rung]:
+def run_ladder(engine: Engine, bench: Bench) -> Iterator[Rung]:
     one_core = InlineWorker()
     rungs: list[tuple[str, stages.SearcherFactory, Workers, int]] = [
         ("baseline", stages.baseline, one_core, _BASELINE_GAMES),
@@ -51,12 +51,12 @@ def climb(engine: Engine, bench: Bench) -> Iterator[Rung]:
         ("bitboards", stages.bitboards, one_core, _ONE_CORE_GAMES),
         ("compiled search", stages.compiled_search, one_core, _ONE_CORE_GAMES),
         ("tuned network", stages.without_cache, one_core, _ONE_CORE_GAMES),
-        ("cache", stages.as_shipped, one_core, _ONE_CORE_GAMES),
+        ("cache", stages.with_cache, one_core, _ONE_CORE_GAMES),
         (ALL_CORES_WITHOUT_CACHE, stages.without_cache, bench.cores, _ITERATION_GAMES),
-        (ALL_CORES, stages.as_shipped, bench.cores, _ITERATION_GAMES),
+        (ALL_CORES, stages.with_cache, bench.cores, _ITERATION_GAMES),
     ]
     if bench.gpu:
-        rungs.append((ALL_ON_GPU, stages.as_shipped, bench.gpu, _ITERATION_GAMES))
+        rungs.append((ALL_ON_GPU, stages.with_cache, bench.gpu, _ITERATION_GAMES))
 
     seen: dict[tuple[int, int], int] = {}
     baseline_rate = 0.0

@@ -6,7 +6,7 @@ from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from wallzero.bench.ladder import Bench
-from wallzero.bench.stages import SearcherFactory, as_shipped, without_cache
+from wallzero.bench.stages import SearcherFactory, with_cache, without_cache
 from wallzero.game.actions import Game
 from wallzero.game.rules import play
 from wallzero.game.state import pack_all
@@ -43,4 +43,4 @@ def search_recorded(engine: Engine, games: Sequence[Game], bench: Bench) -> Reco
                 report(Advance(finished=len(requests), positions=len(requests)))
             return positions / (time.perf_counter() - began)
 
-    return RecordedRates(positions, rate(without_cache), rate(as_shipped))
+    return RecordedRates(positions, rate(without_cache), rate(with_cache))

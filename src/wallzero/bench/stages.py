@@ -101,5 +101,5 @@ def without_cache(plan: SelfPlay, device: str) -> AbstractContextManager[Searche
     return plan._replace(engine=replace(plan.engine, cache_megabytes=0)).searcher(device)
 
 
-def as_shipped(plan: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
+def with_cache(plan: SelfPlay, device: str) -> AbstractContextManager[Searcher]:
     return plan.searcher(device)

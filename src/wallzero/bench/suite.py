@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from wallzero.bench.gpu import GPU_STAGES, GpuBench, climb_gpu
+from wallzero.bench.gpu import GPU_STAGES, GpuBench, run_gpu_stages
 from wallzero.bench.iteration_time import IterationTime, estimate
-from wallzero.bench.ladder import Bench, Rung, climb
+from wallzero.bench.ladder import Bench, Rung, run_ladder
 from wallzero.bench.recorded import GAMES, RecordedRates, search_recorded
 from wallzero.bench.throughput import Throughput, measure_throughput
 from wallzero.errors import WallzeroError
@@ -45,7 +45,7 @@ def measure(checkpoint: Checkpoint | None, games_file: Path | None, bench: Bench
 
     engine.warm_up()
     threads = torch.get_num_threads()
-    ladder = list(climb(engine, bench))
+    ladder = list(run_ladder(engine, bench))
     torch.set_num_threads(threads)  # The lower rungs hold PyTorch to one core.
     return Measurements(
         ladder=ladder,
@@ -60,4 +60,4 @@ def _gpu_ladder(bench: Bench) -> dict[str, float]:
     device = bench.learner_device
     fuses = can_fuse(Settings.checked(preset_settings("gpu")).architecture, torch_device(device))
     names = [name for name in GPU_STAGES if fuses or name != "fused"]
-    return climb_gpu(GpuBench(device, bench.seconds, bench.seed, {}), names, bench.observer)
+    return run_gpu_stages(GpuBench(device, bench.seconds, bench.seed, {}), names, bench.observer)

@@ -10,7 +10,7 @@ import numpy as np
 from wallzero._support.arrays import Floats, Integers
 from wallzero._support.extras import has_extra
 from wallzero.bench.ladder import Bench
-from wallzero.bench.stages import SearcherFactory, as_shipped, rule_for, without_cache
+from wallzero.bench.stages import SearcherFactory, rule_for, with_cache, without_cache
 from wallzero.bench.trial import Trial, run_trial
 from wallzero.game.encoding import encode_all
 from wallzero.net.architecture import Architecture, Network
@@ -58,13 +58,13 @@ def measure_throughput(bench: Bench) -> Throughput:
 
     return Throughput(
         *_network_rates(engine, bench),
-        one_core=simulations_a_second(as_shipped, InlineWorker()),
-        all_cores=simulations_a_second(as_shipped, bench.cores),
+        one_core=simulations_a_second(with_cache, InlineWorker()),
+        all_cores=simulations_a_second(with_cache, bench.cores),
         one_core_without_cache=simulations_a_second(without_cache, InlineWorker()),
         all_cores_without_cache=simulations_a_second(without_cache, bench.cores),
         network_share=_network_share(engine, engine.cache_megabytes, bench),
         network_share_without_cache=_network_share(engine, 0, bench),
-        gpu=simulations_a_second(as_shipped, bench.gpu, GPU_SLOTS) if bench.gpu else None,
+        gpu=simulations_a_second(with_cache, bench.gpu, GPU_SLOTS) if bench.gpu else None,
     )
 
 

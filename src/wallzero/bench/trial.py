@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from wallzero.bench.stages import SearcherFactory
 from wallzero.game.state import plies_of
-from wallzero.self_play.games import SelfPlay, play_rounds, rehearsal_of
+from wallzero.self_play.games import SelfPlay, play_rounds, warm_up_plan
 from wallzero.self_play.plies import Plies
 from wallzero.workers.base import Worker, Workers, split_among
 from wallzero.workers.progress import Report
 
 
 class Trial(NamedTuple):
-    stage: SearcherFactory
+    make_searcher: SearcherFactory
     plan: SelfPlay
     plies: int
     seconds: float  # it stops at the first whole ply after this long
@@ -27,9 +27,9 @@ class Timing(NamedTuple):
 
 def run_trial(trial: Trial, workers: Workers, report: Report) -> Timing:
     numbers = split_among(trial.plan.games, workers)
-    shares = [trial._replace(plan=trial.plan._replace(games=games)) for games in numbers]
-    workers.map(_get_ready, shares)
-    parts = workers.map(_time_share, shares, report)
+    jobs = [trial._replace(plan=trial.plan._replace(games=games)) for games in numbers]
+    workers.map(_warm_up, jobs)
+    parts = workers.map(_time_part, jobs, report)
     plies, seconds = Plies.joined([part for part, _ in parts]), max(took for _, took in parts)
     places = zip(plies.game.tolist(), plies_of(plies.state).tolist(), strict=True)
     return Timing(
@@ -39,13 +39,13 @@ def run_trial(trial: Trial, workers: Workers, report: Report) -> Timing:
     )
 
 
-def _get_ready(trial: Trial, worker: Worker) -> None:
-    _time_share(trial._replace(plan=rehearsal_of(trial.plan, worker.device), plies=1), worker)
+def _warm_up(trial: Trial, worker: Worker) -> None:
+    _time_part(trial._replace(plan=warm_up_plan(trial.plan, worker.device), plies=1), worker)
 
 
-def _time_share(trial: Trial, worker: Worker) -> tuple[Plies, float]:
+def _time_part(trial: Trial, worker: Worker) -> tuple[Plies, float]:
     rounds = []
-    with trial.stage(trial.plan, worker.device) as searcher:
+    with trial.make_searcher(trial.plan, worker.device) as searcher:
         began = time.perf_counter()
         for plies in islice(play_rounds(searcher, trial.plan, worker.report), trial.plies):
             rounds.append(plies)

@@ -60,8 +60,8 @@ def tolerance_on(device: str, precision: str) -> Tolerance:
 
 def verify(plan: SelfPlay, plies: int, workers: Workers, report: Report) -> Verification:
     """Check the first `plies` of each game."""
-    shares = [(plan._replace(games=games), plies) for games in split_among(plan.games, workers)]
-    parts = workers.map(_verify_share, shares, report)
+    jobs = [(plan._replace(games=games), plies) for games in split_among(plan.games, workers)]
+    parts = workers.map(_verify_part, jobs, report)
     return Verification(
         searches=sum(part.searches for part in parts),
         identical=sum(part.identical for part in parts),
@@ -96,7 +96,7 @@ class _BothWays(Searcher):
             )
 
 
-def _verify_share(job: tuple[SelfPlay, int], worker: Worker) -> Verification:
+def _verify_part(job: tuple[SelfPlay, int], worker: Worker) -> Verification:
     plan, plies = job
     network, settings = plan.engine.network, plan.engine.settings
     compiled, count = CpuNetwork(network), network.architecture.planes_shape[2]

@@ -8,9 +8,9 @@ _FIRST_COLUMN = 0x0101010101010101  # of the wall slots
 
 
 @kernel
-def is_symmetric(state: State, is_turned: bool) -> bool:
-    """Whether both players see the same board; if `is_turned`, with left and right exchanged."""
-    other = _mirrored(flipped(state)) if is_turned else flipped(state)
+def is_symmetric(state: State, is_rotated: bool) -> bool:
+    """Whether both players see the same board; if `is_rotated`, with left and right exchanged."""
+    other = _mirrored(flipped(state)) if is_rotated else flipped(state)
     has_same_walls = other.horizontal == state.horizontal and other.vertical == state.vertical
     return has_same_walls and other.pawn == state.pawn and other.walls == state.walls
 

@@ -75,7 +75,8 @@ class CudaSearcher(BatchedSearcher):
             for _ in range(steps):
                 take_step(*arguments)
 
-        begin, advance = map(self.runtime.capture, (partial(begin_search, *arguments), take_steps))
+        begin = self.runtime.capture(partial(begin_search, *arguments))
+        advance = self.runtime.capture(take_steps)
         for _ in range(EAGER_CALLS):  # so that the first search pays for all the setting up
             begin()
             advance()

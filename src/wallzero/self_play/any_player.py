@@ -32,7 +32,7 @@ class PlayerGames(NamedTuple):
     begun: Plies | None = None  # what was played before an earlier deadline
 
 
-def get_ready(plan: PlayerGames, workers: Workers) -> None:
+def warm_up_player(plan: PlayerGames, workers: Workers) -> None:
     if isinstance(plan.player, NetworkPlayer):
         plan.player.engine.warm_up()
         warm_up_workers(_as_self_play(plan, plan.player), workers)

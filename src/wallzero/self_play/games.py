@@ -19,7 +19,15 @@ from wallzero.net.devices import CPU
 from wallzero.search.batched import BatchedSearcher, Searcher, require_finite
 from wallzero.search.engine import Engine
 from wallzero.self_play.plies import Plies
-from wallzero.self_play.rounds import MoveRule, Moves, Round, Slots, ask, choose_moves, make_moves
+from wallzero.self_play.rounds import (
+    MoveRule,
+    Moves,
+    RoundBuffers,
+    Slots,
+    choose_moves,
+    make_moves,
+    write_requests,
+)
 from wallzero.workers.base import Worker, Workers
 from wallzero.workers.local import InlineWorker
 from wallzero.workers.progress import Advance, Report, report_nothing
@@ -73,9 +81,9 @@ def self_play(
     going = slots_after(last.rows(~last.has_ended), plan.rule)
     waiting = plan.slots.rows(~np.isin(plan.games, last.game))
     left = plan.at(Slots._make(map(np.concatenate, zip(going, waiting, strict=True))))
-    shares = _play_shares(left, workers, report)
-    plies = Plies.joined([begun, *(each for share in shares for each in share.rounds)])
-    evaluations = sum(share.evaluations for share in shares)
+    parts = _play_parts(left, workers, report)
+    plies = Plies.joined([begun, *(each for part in parts for each in part.rounds)])
+    evaluations = sum(part.evaluations for part in parts)
     return Played(plies, evaluations, int(plies.has_ended.sum()) == len(plan.games))
 
 
@@ -86,10 +94,10 @@ def play_continuously(
 
     If the worker is this process, the plies stay on its device.
     """
-    shares = [share.rounds for share in _play_shares(plan, workers, report)]
-    if len(shares) == 1:
-        return shares[0]
-    return [Plies.concatenated(parts) for parts in zip(*shares, strict=False)]
+    by_worker = [part.rounds for part in _play_parts(plan, workers, report)]
+    if len(by_worker) == 1:
+        return by_worker[0]
+    return [Plies.concatenated(parts) for parts in zip(*by_worker, strict=False)]
 
 
 def slots_after(plies: Plies, rule: MoveRule, runtime: Runtime = HOST) -> Slots:
@@ -119,12 +127,12 @@ def play_rounds(
             count = len(batch.game)
             forest = searcher.forest_for(count)
             scratch = runtime.zeros((count, MAX_ACTIONS), np.uint8)
-            turn = Round(forest.requests, forest.results, batch, scratch)
-            runtime.launch(ask, len(forest.requests), turn, rule)
+            buffers = RoundBuffers(forest.requests, forest.results, batch, scratch)
+            runtime.launch(write_requests, len(forest.requests), buffers, rule)
             searcher.run(forest)
             if plan.deadline.has_passed():
                 return
-            runtime.launch(choose_moves, count, turn, rule)
+            runtime.launch(choose_moves, count, buffers, rule)
             report(Advance(finished=count * is_continuous, positions=count))
         slots = slots_after(plies, rule, runtime)
         if not is_continuous:
@@ -136,26 +144,26 @@ def play_rounds(
         yield plies
 
 
-class _Share(NamedTuple):
+class _WorkerResult(NamedTuple):
     rounds: list[Plies]
     evaluations: int
 
 
-def _play_shares(plan: SelfPlay, workers: Workers, report: Report) -> list[_Share]:
+def _play_parts(plan: SelfPlay, workers: Workers, report: Report) -> list[_WorkerResult]:
     slots, is_remote = plan.slots, not isinstance(workers, InlineWorker)
     parts = np.array_split(np.arange(len(slots.game)), len(workers.devices))
     jobs = [(plan.at(slots.rows(part)), is_remote) for part in parts if len(part)]
-    return workers.map(_play_share, jobs, report)
+    return workers.map(_play_part, jobs, report)
 
 
-def _play_share(job: tuple[SelfPlay, bool], worker: Worker) -> _Share:
+def _play_part(job: tuple[SelfPlay, bool], worker: Worker) -> _WorkerResult:
     plan, is_remote = job
     with plan.searcher(worker.device) as searcher:
         before = searcher.evaluator.evaluated
         rounds = list(islice(play_rounds(searcher, plan, worker.report), plan.rounds))
         if is_remote and plan.rounds is not None:
             rounds = [_read(plies, searcher.runtime) for plies in rounds]
-        return _Share(rounds, searcher.evaluator.evaluated - before)
+        return _WorkerResult(rounds, searcher.evaluator.evaluated - before)
 
 
 def _read(plies: Plies, runtime: Runtime) -> Plies:
@@ -164,11 +172,11 @@ def _read(plies: Plies, runtime: Runtime) -> Plies:
 
 def warm_up_workers(plan: SelfPlay, workers: Workers) -> None:
     """Have every worker compile or load its kernels, before work is shared out or timed."""
-    share = -(-len(plan.games) // len(workers.devices))
-    workers.map(_make_a_move, [plan._replace(games=range(share))] * len(workers.devices))
+    games_each = -(-len(plan.games) // len(workers.devices))
+    workers.map(_make_a_move, [plan._replace(games=range(games_each))] * len(workers.devices))
 
 
-def rehearsal_of(plan: SelfPlay, device: str) -> SelfPlay:
+def warm_up_plan(plan: SelfPlay, device: str) -> SelfPlay:
     """Return the smallest plan that warms up `device`. A GPU captures its graphs at full size."""
     if device != CPU:
         return plan
@@ -177,6 +185,6 @@ def rehearsal_of(plan: SelfPlay, device: str) -> SelfPlay:
 
 
 def _make_a_move(plan: SelfPlay, worker: Worker) -> None:
-    plan = rehearsal_of(plan, worker.device)
+    plan = warm_up_plan(plan, worker.device)
     with plan.searcher(worker.device) as searcher:
         next(play_rounds(searcher, plan))

@@ -86,7 +86,7 @@ def plies_of_games(games: Sequence[Game], start: State) -> Plies:
     plies = Plies.zeros((lengths.sum(),), start.size)
     plies.game[:] = np.repeat(np.arange(len(games)), lengths)
     plies.action[:] = [action for game in games for action in game]
-    _replay(start, plies)
+    _fill_from_actions(start, plies)
     return plies.stored()
 
 
@@ -99,7 +99,7 @@ def lead_after(state: State, action: int) -> int:
 
 
 @kernel
-def _replay(start: State, plies: Plies) -> None:
+def _fill_from_actions(start: State, plies: Plies) -> None:
     state, rows = start, len(plies.game)
     for row, action in enumerate(plies.action):
         pack(state, plies.state[row])

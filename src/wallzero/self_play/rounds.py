@@ -49,7 +49,7 @@ class MoveRule(NamedTuple):
         return cls(start, seed, *plies, *shares, staggers)
 
 
-class Round(NamedTuple):
+class RoundBuffers(NamedTuple):
     requests: Array  # REQUEST [at least slots]
     results: Array  # RESULT [at least slots]
     plies: Plies  # [slots]; the games and states are given, and the rest is written
@@ -66,29 +66,29 @@ class Moves(NamedTuple):
 
 
 @kernel
-def ask(turn: Round, rule: MoveRule, first: int, stride: int) -> None:
+def write_requests(buffers: RoundBuffers, rule: MoveRule, first: int, stride: int) -> None:
     """Write a search request for each slot's position, and blank the spare requests."""
-    for slot in range(first, len(turn.requests), stride):
-        request = turn.requests[slot]
-        if slot < len(turn.plies.game):
-            state = unpack(turn.plies.state[slot])
+    for slot in range(first, len(buffers.requests), stride):
+        request = buffers.requests[slot]
+        if slot < len(buffers.plies.game):
+            state = unpack(buffers.plies.state[slot])
             pack(state, request.state)
-            request.key = move_key(rule.seed, turn.plies.game[slot], state.ply)
+            request.key = move_key(rule.seed, buffers.plies.game[slot], state.ply)
         else:
             make_blank(request.state)
 
 
 @kernel
-def choose_moves(turn: Round, rule: MoveRule, first: int, stride: int) -> None:
+def choose_moves(buffers: RoundBuffers, rule: MoveRule, first: int, stride: int) -> None:
     """Record each slot's search, the move that it is to make, and whether that ends the game."""
-    plies = turn.plies
+    plies = buffers.plies
     for slot in range(first, len(plies.game), stride):
         game, state = plies.game[slot], unpack(plies.state[slot])
-        key, result = turn.requests[slot].key, turn.results[slot]
+        key, result = buffers.requests[slot].key, buffers.results[slot]
         explores = uniform(key, Purpose.EXPLORATION.value) < rule.random_share
         plies.is_random[slot] = state.ply < rule.random_plies and explores
         if plies.is_random[slot]:
-            plies.action[slot] = random_action(state, key, turn.scratch[slot])
+            plies.action[slot] = random_action(state, key, buffers.scratch[slot])
         elif state.ply < rule.sampled_plies:
             plies.action[slot] = _sample(result.policy, key, result.action)
         else:
@@ -100,10 +100,10 @@ def choose_moves(turn: Round, rule: MoveRule, first: int, stride: int) -> None:
             simulations += result.visits[action]
         plies.value[slot], plies.simulations[slot] = result.value, simulations
 
-        style = uniform(move_key(rule.seed, game, 0), Purpose.OPENING.value)
-        if style < rule.copy_share and state.ply % 2 and state.walls > 0:
-            is_turned = bool(style + style < rule.copy_share)
-            copy = _copying_action(state, is_turned, turn.scratch[slot])
+        copy_draw = uniform(move_key(rule.seed, game, 0), Purpose.OPENING.value)
+        if copy_draw < rule.copy_share and state.ply % 2 and state.walls > 0:
+            is_rotated = bool(copy_draw + copy_draw < rule.copy_share)
+            copy = _copying_action(state, is_rotated, buffers.scratch[slot])
             if copy >= 0:
                 _play_copy(plies, slot, copy)
 
@@ -151,11 +151,11 @@ def _play_copy(plies: Plies, slot: int, action: int) -> None:
 
 
 @kernel
-def _copying_action(state: State, is_turned: bool, actions: Array) -> int:
+def _copying_action(state: State, is_rotated: bool, actions: Array) -> int:
     """The move after which the position is symmetric, or -1 if there is none."""
     for index in range(list_actions(state, actions)):
         action = int(np.int64(actions[index]))
-        if is_symmetric(play(state, action), is_turned):
+        if is_symmetric(play(state, action), is_rotated):
             return action
     return -1
 

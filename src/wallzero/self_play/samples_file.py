@@ -14,7 +14,7 @@ from wallzero._support.resources import spare_memory
 from wallzero.errors import DamagedFileError, WallzeroError
 from wallzero.game.encoding import PLANE_SCALES
 from wallzero.net.formats.archive import Archive, Format, check_format, read_archive, write_archive
-from wallzero.search.settings import USUAL_PLIES_A_ROW
+from wallzero.search.settings import TYPICAL_PLIES_A_BOARD_ROW
 from wallzero.self_play.samples import TRAJECTORY_FIELDS, Samples
 
 FORMAT = Format("wallzero sample set", 2)  # 1 lacked the `TRAJECTORY_FIELDS`
@@ -37,7 +37,7 @@ def require_room(rows: int, size: int, width: int, subject: str, advice: str) ->
 
 def require_room_for_games(games: int, size: int, move_cap: int) -> None:
     """Their planes are held as float32, as int8 and in the file at once."""
-    rows = games * min(move_cap, USUAL_PLIES_A_ROW * size)
+    rows = games * min(move_cap, TYPICAL_PLIES_A_BOARD_ROW * size)
     advice = "play fewer at a time, each time with another seed"
     require_room(rows, size, 8, f"{games:,} games", advice)
 

@@ -36,7 +36,7 @@ def finished_games(plan: PlayerGames, workers: Workers, report: Report) -> Itera
 
 
 def _without_unfinished(plies: Plies) -> Plies:
-    return plies.rows(np.isin(plies.game, plies.game[plies.terminated | plies.truncated]))
+    return plies.rows(np.isin(plies.game, plies.game[plies.has_ended]))
 
 
 def require_target(path: Path, plan: PlayerGames, force: bool) -> None:

@@ -51,12 +51,12 @@ class Actor(NamedTuple):
                 played = self_play(plan, self.workers, stage.report, begun)
             stage.keep(played.plies._asdict(), played.is_complete)
         lengths = np.diff(played.plies.ends(), prepend=0)
-        metrics = _describe(played.plies, settings, places=len(lengths) * int(lengths.max()))
+        metrics = _describe(played.plies, settings, capacity=len(lengths) * int(lengths.max()))
         samples = samples_of(played.plies, settings)
         samples.game[:] += iteration * _ITERATION_STRIDE
         return Experience(samples, None, metrics | ({"taught": True} if teacher else {}))
 
-    def play_rounds(self, unfinished: Unfinished | None, runtime: Runtime) -> Experience:
+    def play_continuous_games(self, unfinished: Unfinished | None, runtime: Runtime) -> Experience:
         """Play the next rounds of continuous self-play, and make their samples in `runtime`."""
         settings, seed = self.settings, self.settings.key(Purpose.SELF_PLAY)
         with self.stages.stage(STAGE, settings.rounds * settings.games) as stage:
@@ -73,7 +73,7 @@ class Actor(NamedTuple):
             played = log.rows(slice(len(waiting.game), None))
             stage.keep(Unfinished(slots, played).arrays(), len(rounds) == plan.rounds)
             samples, waiting = ready_samples(log, settings, runtime)
-            metrics = _describe(played, settings, places=settings.rounds * settings.games)
+            metrics = _describe(played, settings, capacity=settings.rounds * settings.games)
         return Experience(samples, Unfinished(slots, waiting), metrics)
 
 
@@ -104,8 +104,8 @@ def _fitted(unfinished: Unfinished | None, plan: SelfPlay) -> Unfinished:
     return Unfinished(slots, plies)
 
 
-def _describe(plies: Plies, settings: Settings, places: int) -> Metrics:
-    """Compute self-play's metrics. `places` is the number of moves had no slot stood idle."""
+def _describe(plies: Plies, settings: Settings, capacity: int) -> Metrics:
+    """Compute self-play's metrics. `capacity` is slots times rounds: the most moves possible."""
     columns = plies.state, plies.terminated, plies.truncated, plies.value
     state, terminated, truncated, value = map(torch.as_tensor, columns)
     require_finite(value.sum().cpu().numpy())
@@ -120,5 +120,5 @@ def _describe(plies: Plies, settings: Settings, places: int) -> Metrics:
         "first_player_wins": int((terminated & (ply % 2 == 0)).sum()),
         "openings": len(openings),
         "distinct_openings": len(np.unique(openings.cpu().numpy(), axis=0)),
-        "live_share": round(positions / places, 4),
+        "live_share": round(positions / capacity, 4),
     }

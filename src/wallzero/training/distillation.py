@@ -4,11 +4,11 @@ A teacher or a file of games is copied into the run folder, so the run can go on
 student is a network of another shape that learns from the run's replay, to take the run over.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from wallzero.errors import WallzeroError
 from wallzero.game.actions import Game, games_as_arrays, state_after
 from wallzero.game.records.reading import read_games
 from wallzero.game.rules import is_lost
-from wallzero.net.architecture import Architecture
 from wallzero.net.formats.archive import Archive, Format, read_archive, write_archive
 from wallzero.net.formats.checkpoint import Checkpoint, save_checkpoint
 from wallzero.net.modules import random_network
@@ -30,7 +29,7 @@ from wallzero.self_play.games import Played, SelfPlay
 from wallzero.self_play.plies import Plies, plies_of_games
 from wallzero.training.learner import Learner, Learners
 from wallzero.training.losses import legal_logits
-from wallzero.training.settings import SHAPE, Settings
+from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
 from wallzero.workers.base import Workers
 from wallzero.workers.progress import Advance, Metrics, Report
@@ -143,57 +142,31 @@ def open_teacher(name: str, folder: Path, settings: Settings) -> Teacher:
     return PlayerTeacher(with_engine_options(player, None, settings.cache_megabytes), settings)
 
 
-def teach_student(
-    student: Checkpoint | None, teacher: Checkpoint, steps: int, learners: Learners, stages: Stages
+def train_student(
+    student: Checkpoint | None, latest: Checkpoint, steps: int, learners: Learners, stages: Stages
 ) -> tuple[Checkpoint | None, Metrics]:
     """Train the student, if the settings ask for one, for `student_effort` times `steps`."""
-    settings = Settings.stored(teacher.settings)
+    settings = Settings.stored(latest.settings)
     if (architecture := settings.student_architecture) is None or not steps:
         return None, {}
     if not student or student.network.architecture != architecture:
-        student = Checkpoint(random_network(architecture, settings.seed), teacher.settings)
+        student = Checkpoint(random_network(architecture, settings.seed), latest.settings)
     steps = max(1, round(settings.student_effort * steps))
-    learners.schedule_share = 1  # It begins from random weights, however far the run has come.
+    learners.position_lr_factor = 1  # It begins from random weights, however far the run has come.
     with stages.stage("student", steps) as stage:
-        student, losses = learners.of(student).learn(student, teacher.iteration, steps, stage)
-    key = settings.key(teacher.iteration, Purpose.AGREEMENT)
-    agreement = _agreement(learners.of(student), learners.of(teacher), settings.batch_size, key)
-    return replace(student, settings=teacher.settings), {"student": losses | agreement}
+        student, losses = learners.of(student).learn(student, latest.iteration, steps, stage)
+    key = settings.key(latest.iteration, Purpose.AGREEMENT)
+    agreement = _agreement(learners.of(student), learners.of(latest), settings.batch_size, key)
+    return replace(student, settings=latest.settings), {"student": losses | agreement}
 
 
-def _agreement(student: Learner, teacher: Learner, batch_size: int, key: int) -> dict[str, float]:
+def _agreement(student: Learner, main: Learner, batch_size: int, key: int) -> dict[str, float]:
     """Measure on replay samples how often the top moves agree, and the mean gap in value."""
     random, same, gaps = np.random.default_rng(key), [], []
     for _ in range(0, _COMPARED_POSITIONS, batch_size):
-        batch = teacher.draw(random)
-        ours, theirs = student.predict(batch), teacher.predict(batch)
+        batch = main.draw(random)
+        ours, theirs = student.predict(batch), main.predict(batch)
         same.append(legal_logits(ours, batch).argmax(1) == legal_logits(theirs, batch).argmax(1))
         gaps.append((ours.value - theirs.value).abs())
     means = (torch.cat(each).float().mean().item() for each in (same, gaps))
     return dict(zip(("agreement", "value_gap"), means, strict=True))
-
-
-def successor(new: Checkpoint, latest: Checkpoint, settings: Mapping[str, Any]) -> Checkpoint:
-    """Make `new` the checkpoint after `latest`. A change of shape is noted as `outgrown`."""
-    old, shape = (_shape_of(each.network.architecture) for each in (latest, new))
-    outgrown = {} if shape == old else {"outgrown": [*latest.notes.get("outgrown", []), old]}
-    return replace(new, settings={**settings, **shape}, notes=latest.notes | outgrown)
-
-
-def brought_up_to_date(asked: Mapping[str, Any], latest: Checkpoint) -> dict[str, Any]:
-    """Replace any shape in `asked` that the run has outgrown with the run's present shape.
-
-    This lets the command that began the run continue it after its network has grown.
-    """
-    present = _shape_of(latest.network.architecture)
-    outgrown = {
-        name: present[name]
-        for shape in latest.notes.get("outgrown", [])
-        for name in SHAPE
-        if name in asked and getattr(Architecture.checked({name: asked[name]}), name) == shape[name]
-    }
-    return {**asked, **outgrown}
-
-
-def _shape_of(architecture: Architecture) -> dict[str, Any]:
-    return architecture.model_dump(include=set(SHAPE))

@@ -10,7 +10,7 @@ from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.players.base import PlayerSpec
 from wallzero.players.builtin import MinimaxPlayer
 from wallzero.players.network import NetworkPlayer
-from wallzero.training.distillation import successor
+from wallzero.training.schedule import next_checkpoint
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
 from wallzero.training.state import Candidates, RunState
@@ -78,7 +78,7 @@ class Gate:
             tallies = {name: self._play(name, gates[name], delay > 0) for name in gates}
             passed = {name for name in gates if passes(tallies[name], settings.gate_score)}
             if STUDENT_GATE in passed and state.student:
-                latest = successor(state.student, state.latest, state.latest.settings)
+                latest = next_checkpoint(state.student, state.latest, state.latest.settings)
                 state = state._replace(latest=latest, best=latest, student=None)
             elif GATE in passed:
                 state = state._replace(best=candidates.latest)

@@ -20,7 +20,7 @@ from wallzero.net.formats.archive import group_of, prefixed
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.modules import Prediction, memory_format_on, new_module, to_arrays, to_tensors
 from wallzero.training import auxiliary
-from wallzero.training.losses import Objective, losses_of, own_extra_losses, own_loss
+from wallzero.training.losses import Objective, custom_extra_losses, custom_loss, losses_of
 from wallzero.training.optimizer import Optimizer
 from wallzero.training.replay import Batch, Replay
 from wallzero.training.settings import Settings
@@ -39,15 +39,15 @@ class Learners:
     replay: Replay
     device: str
     objective: Objective = field(default_factory=Objective)
-    clock_share: Callable[[], float] = lambda: 1  # scales the step sizes as the time limit nears
-    schedule_share: float = 1  # scales the step sizes as the run grows
+    time_lr_factor: Callable[[], float] = lambda: 1  # scales the step sizes as the time limit nears
+    position_lr_factor: float = 1  # scales the step sizes as the run grows
     shares_cores: bool = False  # self-play is running at this moment
     is_abandoned: bool = False  # self-play has failed or been interrupted, so steps are of no use
     by_shape: dict[Architecture, "Learner"] = field(default_factory=dict)
 
-    def follow(self, settings: Settings, schedule_share: float) -> None:
+    def follow(self, settings: Settings, position_lr_factor: float) -> None:
         """Use these settings from now on. If they changed, `of` builds each learner anew."""
-        self.schedule_share = schedule_share
+        self.position_lr_factor = position_lr_factor
         if settings != self.settings:
             self.settings, self.by_shape = settings, {}
             self.replay.follow(settings)
@@ -200,9 +200,9 @@ class Learner:
             extra = self._heads.losses(batch) if self._heads else {}
             loss, extra_losses = self._objective
             if extra_losses:
-                extra |= own_extra_losses(extra_losses, outputs, batch)
+                extra |= custom_extra_losses(extra_losses, outputs, batch)
             usual = policy + self._settings.value_weight * value
-            total = sum(extra.values(), own_loss(loss, prediction, batch) if loss else usual)
+            total = sum(extra.values(), custom_loss(loss, prediction, batch) if loss else usual)
         total.backward()
         for name, part in ({"policy": policy, "value": value} | extra).items():
             self._sum_of(f"{name}_loss").add_(part.detach())
@@ -210,7 +210,7 @@ class Learner:
 
     def _update(self) -> None:
         """Update the weights and their average, outside the CUDA graph since step sizes change."""
-        self._optimizer.step(self._shared.schedule_share * self._shared.clock_share())
+        self._optimizer.step(self._shared.position_lr_factor * self._shared.time_lr_factor())
         if self._average:
             # Early on the average forgets faster, or it would be held back by the random start.
             steps = self._optimizer.steps_taken

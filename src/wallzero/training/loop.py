@@ -12,7 +12,7 @@ from wallzero.arena.background import BackgroundMatches
 from wallzero.net.devices import CPU
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.training.actor import Actor
-from wallzero.training.distillation import Teacher, successor, teach_student
+from wallzero.training.distillation import Teacher, train_student
 from wallzero.training.gate import Gate
 from wallzero.training.learner import Learners
 from wallzero.training.rating import games_due, rate
@@ -21,9 +21,10 @@ from wallzero.training.replay import Replay
 from wallzero.training.schedule import (
     deepened,
     learning_steps,
+    lr_factor_after,
+    next_checkpoint,
     replay_window,
     scheduled,
-    step_size_share,
 )
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages, TimeIsUpError
@@ -50,27 +51,28 @@ class Trainer:
     ) -> tuple[RunState, Metrics]:
         """One iteration. On a CPU its result depends on the state and the settings alone."""
         number, replay, totals = state.latest.iteration + 1, self.replay, state.totals
-        now = scheduled(settings, totals.positions)
-        engine, teacher = now.engine(state.best.network), self.teacher_after(state)
+        current = scheduled(settings, totals.positions)
+        engine, teacher = current.engine(state.best.network), self.teacher_after(state)
         gate = Gate(settings, state, self.workers, self.background, stages)
 
         # Play: the best network against itself, unless a teacher still supplies the games.
         # With `overlap`, a thread meanwhile learns from the games of earlier iterations.
-        learn = partial(self.learn, state, now, stages)
-        self.learners.shares_cores = overlaps = self.overlaps(now)
+        learn = partial(self.learn, state, current, stages)
+        self.learners.shares_cores = overlaps = self.overlaps(current)
         learning = self.thread.submit(learn, totals, is_shown=False) if overlaps else None
-        actor = Actor(engine, now, self.workers, stages)
+        actor = Actor(engine, current, self.workers, stages)
         try:
             if settings.continuous and not teacher:
-                samples, unfinished, metrics = actor.play_rounds(state.unfinished, replay.runtime)
+                played = actor.play_continuous_games(state.unfinished, replay.runtime)
             else:
-                samples, unfinished, metrics = actor.play_whole_games(number, teacher)
+                played = actor.play_whole_games(number, teacher)
             self.learners.shares_cores = False
             wait([learning] if learning else [])
         except BaseException as error:  # At the deadline, the learner stops by itself.
             self.learners.is_abandoned = not isinstance(error, TimeIsUpError)
             wait([learning] if learning else [])
             raise
+        samples, unfinished, metrics = played
         totals = totals._replace(positions=totals.positions + metrics["positions"])
 
         # Store: the new positions join the replay, where older ones may get fresher targets.
@@ -85,8 +87,9 @@ class Trainer:
 
         # Learn: gradient steps on batches from the replay, by the network and by any student.
         latest, losses = learning.result() if learning else learn(totals)
-        latest, steps = successor(latest, state.latest, settings.model_dump()), losses["steps"]
-        student, progress = teach_student(state.student, latest, steps, self.learners, stages)
+        latest = next_checkpoint(latest, state.latest, settings.model_dump())
+        steps = losses["steps"]
+        student, progress = train_student(state.student, latest, steps, self.learners, stages)
         metrics |= losses | progress | {"replay": len(replay)}
 
         # Choose: the new network plays the next games, if it passes the gate or there is none.
@@ -96,31 +99,37 @@ class Trainer:
         metrics |= gate.metrics | {"best_iteration": state.best.iteration}
 
         # Rate: now and then, a match against a fixed opponent says how strong it is.
-        if games := games_due(now, totals):
+        if games := games_due(current, totals):
             rating = rate(state.best.network, settings, totals.elo, games, self.workers, stages)
             totals = totals._replace(rated_at=totals.positions, elo=round(rating.elo))
             metrics |= rating._asdict()
         return state._replace(totals=totals, unsaved=unsaved), {"iteration": number} | metrics
 
     def learn(
-        self, state: RunState, now: Settings, stages: Stages, totals: Totals, is_shown: bool = True
+        self,
+        state: RunState,
+        current: Settings,
+        stages: Stages,
+        totals: Totals,
+        is_shown: bool = True,
     ) -> tuple[Checkpoint, Metrics]:
         """Make the next checkpoint, by as many steps as the replay's newest samples call for."""
         replay, learners = self.replay, self.learners
-        replay.window = replay_window(now, totals.positions)
-        learners.follow(now, step_size_share(now, totals.positions))
-        origin = deepened(state.best if now.gate_resets else state.latest, now.blocks, now.seed)
-        steps = learning_steps(now, replay.newest) if len(replay) else 0
+        replay.window = replay_window(current, totals.positions)
+        learners.follow(current, lr_factor_after(current, totals.positions))
+        origin = state.best if current.gate_resets else state.latest
+        origin = deepened(origin, current.blocks, current.seed)
+        steps = learning_steps(current, replay.newest) if len(replay) else 0
         with stages.stage("learning", steps, is_shown) as stage:
             latest, losses = learners.of(origin).learn(
                 origin, state.latest.iteration + 1, steps, stage
             )
         return latest, {"steps": steps} | losses
 
-    def overlaps(self, now: Settings) -> bool:
+    def overlaps(self, current: Settings) -> bool:
         """Whether to learn during self-play, which needs earlier games in the replay."""
         devices = {self.learners.device, *self.workers.devices}
-        return can_overlap(now, devices) and len(self.replay) > 0
+        return can_overlap(current, devices) and len(self.replay) > 0
 
     def teacher_after(self, state: RunState) -> Teacher | None:
         """Who supplies the next iteration's games, if that is not the run's own network."""
@@ -129,5 +138,6 @@ class Trainer:
 
 
 def can_overlap(settings: Settings, devices: set[str]) -> bool:
-    """A second thread would spoil a GPU's graph capture, and a custom module's random numbers."""
+    """Whether learning may run during self-play: only on a CPU, and not for a custom network."""
+    # A second thread would spoil a GPU's graph capture, and a custom module's random numbers.
     return settings.overlap and devices == {CPU} and settings.network != "custom"

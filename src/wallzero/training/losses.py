@@ -46,12 +46,12 @@ def losses_of(prediction: Prediction, batch: Batch, is_classic: bool = False) ->
     return torch.stack([policy_loss, value_loss])
 
 
-def own_loss(loss: Loss, prediction: Prediction, batch: Batch) -> Tensor:
+def custom_loss(loss: Loss, prediction: Prediction, batch: Batch) -> Tensor:
     outputs = legal_logits(prediction, batch), prediction.value.float()
     return _one_number("loss", loss(*outputs, batch.policy.float(), _value_targets(batch)))
 
 
-def own_extra_losses(
+def custom_extra_losses(
     function: ExtraLosses, outputs: dict[str, Tensor], batch: Batch
 ) -> dict[str, Tensor]:
     samples = _as_samples(batch)

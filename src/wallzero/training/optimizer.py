@@ -40,18 +40,19 @@ class Optimizer:
         self.steps_taken = max((int(each["step"]) for each in self._moments.values()), default=0)
 
     @torch.no_grad()
-    def step(self, share: float = 1) -> None:
-        """Take one gradient step, with the step sizes multiplied by `share`."""
+    def step(self, lr_factor: float = 1) -> None:
+        """Take one gradient step, with the step sizes multiplied by `lr_factor`."""
         settings = self._settings
         self.steps_taken += 1
-        share *= min(1, self.steps_taken / max(1, settings.warmup_steps))
+        lr_factor *= min(1, self.steps_taken / max(1, settings.warmup_steps))
         if settings.max_gradient_norm:
             nn.utils.clip_grad_norm_(self._module.parameters(), settings.max_gradient_norm)
-        self._step_adamw(_used(self._others), settings.learning_rate * share)
+        self._step_adamw(_used(self._others), settings.learning_rate * lr_factor)
+        # A rate of 0 updates only the moments, which Muon reads.
         self._step_adamw(_used(chain(*self._filters.values())), rate=0.0)
         for alike in self._filters.values():
             if used := _used(alike):
-                self._step_filters(used, settings.muon_rate * share)
+                self._step_filters(used, settings.muon_rate * lr_factor)
 
     def _moments_of(self, parameter: Tensor) -> dict[str, Tensor]:
         if parameter not in self._moments:

@@ -13,8 +13,8 @@ from wallzero.training.settings import (
     SHAPE,
     Settings,
     changes_by,
-    completed,
     read_schedule,
+    with_legacy_defaults,
     write_schedule,
 )
 
@@ -136,7 +136,7 @@ def resolve_settings(
     if "schedule" in overrides and _schedule_of(overrides) != _schedule_of(base):
         passed = changes_by(_schedule_of(base), positions)
         passed.pop("blocks", None)  # `base` has the blocks that its network has.
-    values = {**completed(base), **passed, **chosen, **overrides}
+    values = {**with_legacy_defaults(base), **passed, **chosen, **overrides}
     if overrides.get("search") == ANY_GUMBEL:
         values["search"] = "classic" if values.get("network") == "classic" else "gumbel"
     if "schedule" not in overrides:  # What the user sets is to hold for the whole run.

@@ -15,7 +15,7 @@ from wallzero.net.architecture import Network
 from wallzero.players.levels import BY_NAME, LevelPlayer
 from wallzero.players.loading import load_network_player
 from wallzero.players.network import NetworkPlayer
-from wallzero.search.settings import USUAL_PLIES_A_ROW
+from wallzero.search.settings import TYPICAL_PLIES_A_BOARD_ROW
 from wallzero.training.gate import play_in_stage
 from wallzero.training.settings import Settings
 from wallzero.training.stages import Stages
@@ -34,7 +34,7 @@ ANCHORS = {
     "expert": 1737,
 }
 SIMULATIONS = 32
-"""Of the network that is rated, whatever its run's own."""
+"""Simulations a move of the rated network, whatever its `sims`."""
 FEWEST_GAMES, MOST_GAMES = 24, 400
 _BUDGET = 0.04  # of the simulations of self-play
 _SPACING = 0.25  # of the run so far, so that later ratings can afford more games
@@ -57,7 +57,7 @@ def games_due(settings: Settings, totals: Totals) -> int:
     if not settings.rating_positions or totals.positions < totals.rated_at + gap:
         return 0
     theirs = BY_NAME[nearest_level(totals.elo)].simulations or 0
-    cost = USUAL_PLIES_A_ROW * settings.size * (SIMULATIONS + theirs) / 2
+    cost = TYPICAL_PLIES_A_BOARD_ROW * settings.size * (SIMULATIONS + theirs) / 2
     games = int(_BUDGET * (totals.positions - totals.rated_at) * settings.sims / cost)
     return min(games - games % 2, MOST_GAMES) if games >= FEWEST_GAMES else 0
 
@@ -65,7 +65,7 @@ def games_due(settings: Settings, totals: Totals) -> int:
 def rate(
     network: Network, settings: Settings, guess: int, games: int, workers: Workers, stages: Stages
 ) -> Rating:
-    """By a match against the level that is nearest the Elo `guess`.
+    """Estimate the Elo by a match against the level that is nearest `guess`.
 
     A lopsided match gives only a bound, so it is followed by one against a nearer level.
     """

@@ -35,10 +35,10 @@ def reanalyse(
     revisions = Revisions(**stage.work) if stage.work else _choose(engine, len(replay), count, key)
     requests = requests_for(replay.samples(revisions.age).state, revisions.key)
     left = np.flatnonzero(~revisions.is_done)
-    shares = [rows for rows in np.array_split(left, len(workers.devices)) if len(rows)]
-    jobs = [(engine, requests[rows], stage.deadline) for rows in shares]
-    answers = workers.map(_search_share, jobs, stage.report)
-    for rows, results in zip(shares, answers, strict=True):
+    parts = [rows for rows in np.array_split(left, len(workers.devices)) if len(rows)]
+    jobs = [(engine, requests[rows], stage.deadline) for rows in parts]
+    answers = workers.map(_search_part, jobs, stage.report)
+    for rows, results in zip(parts, answers, strict=True):
         done = rows[: len(results)]
         revisions.is_done[done], revisions.value[done] = True, results["value"]
         policy = results["policy"][:, : revisions.policy.shape[1]]
@@ -58,7 +58,7 @@ def _choose(engine: Engine, stored: int, count: int, key: int) -> Revisions:
     )
 
 
-def _search_share(job: tuple[Engine, Array, Deadline], worker: Worker) -> Array:
+def _search_part(job: tuple[Engine, Array, Deadline], worker: Worker) -> Array:
     engine, requests, deadline = job
     results = [np.empty(0, RESULT)]
     with engine.searcher(worker.device, GPU_SLOTS, engine.settings.max_moves, deadline) as searcher:

@@ -1,18 +1,20 @@
-"""How much a run learns, and how that changes as it grows."""
+"""What changes as a run grows: its settings, its replay, its step sizes and its network."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from wallzero.net.architecture import Architecture, Network
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.modules import random_network
-from wallzero.training.settings import Settings, changes_by, read_schedule
+from wallzero.training.settings import SHAPE, Settings, changes_by, read_schedule
 
 
 def scheduled(settings: Settings, positions: int) -> Settings:
     """The settings by which to play and learn, once the run has played so many positions."""
-    now = Settings.checked(dict(settings) | changes_by(settings.schedule, positions))
-    return now.model_copy(update={"blocks": max(now.blocks, settings.blocks)})
+    current = Settings.checked(dict(settings) | changes_by(settings.schedule, positions))
+    return current.model_copy(update={"blocks": max(current.blocks, settings.blocks)})
 
 
 def phases(settings: Settings) -> list[Settings]:
@@ -21,7 +23,7 @@ def phases(settings: Settings) -> list[Settings]:
 
 
 def deepened(checkpoint: Checkpoint, blocks: int, seed: int) -> Checkpoint:
-    """With new blocks after the old ones, if it has fewer than `blocks`.
+    """Return the checkpoint with blocks appended until it has `blocks`.
 
     A new block begins as the identity, so the network plays exactly as it did (Chen et al., 2016).
     """
@@ -50,7 +52,33 @@ def replay_window(settings: Settings, positions: int) -> int:
     return min(settings.replay_size, int(start * max(1, positions / start) ** 0.75))
 
 
-def step_size_share(settings: Settings, positions: int) -> float:
-    """The share of `learning_rate` and `muon_rate` that is due. It needs no end date."""
+def lr_factor_after(settings: Settings, positions: int) -> float:
+    """The factor on `learning_rate` and `muon_rate` after so many positions."""
     start = settings.decay_positions
     return math.sqrt(start / positions) if 0 < start < positions else 1
+
+
+def next_checkpoint(new: Checkpoint, latest: Checkpoint, settings: Mapping[str, Any]) -> Checkpoint:
+    """Make `new` the checkpoint after `latest`. A change of shape is noted as `outgrown`."""
+    old, shape = (_shape_of(each.network.architecture) for each in (latest, new))
+    outgrown = {} if shape == old else {"outgrown": [*latest.notes.get("outgrown", []), old]}
+    return replace(new, settings={**settings, **shape}, notes=latest.notes | outgrown)
+
+
+def with_current_shape(asked: Mapping[str, Any], latest: Checkpoint) -> dict[str, Any]:
+    """Replace any shape in `asked` that the run has outgrown with the run's present shape.
+
+    This lets the command that began the run continue it after its network has grown.
+    """
+    present = _shape_of(latest.network.architecture)
+    outgrown = {
+        name: present[name]
+        for shape in latest.notes.get("outgrown", [])
+        for name in SHAPE
+        if name in asked and getattr(Architecture.checked({name: asked[name]}), name) == shape[name]
+    }
+    return {**asked, **outgrown}
+
+
+def _shape_of(architecture: Architecture) -> dict[str, Any]:
+    return architecture.model_dump(include=set(SHAPE))

@@ -33,15 +33,15 @@ SCHEDULABLE = (
 GPU_RATING_POSITIONS = 5_000_000
 _ASSIGNMENT = r"(\w+)\s*=\s*([\w.+-]+)"
 _SCHEDULE_STEP = rf"\s*[1-9]\d*(_\d+)*\s*:\s*{_ASSIGNMENT}((\s*,\s*|\s+){_ASSIGNMENT})*\s*"
-_BEFORE_THEY_EXISTED = {"quantized": False, "teacher_games": 0}
+_LEGACY_DEFAULTS = {"quantized": False, "teacher_games": 0}
 """For each setting that a stored run may lack, and whose default is not how that run trained."""
 
 
-def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
+def with_legacy_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Stored settings, with those that their release lacked set to what that release did."""
     classic = CLASSIC_BEHAVIOUR if stored.get("network") == "classic" else {}
     rating = {"rating_positions": GPU_RATING_POSITIONS} if stored.get("preset") == "gpu" else {}
-    return _BEFORE_THEY_EXISTED | classic | rating | dict(stored)
+    return _LEGACY_DEFAULTS | classic | rating | dict(stored)
 
 
 def read_schedule(text: str) -> dict[int, dict[str, str]]:
@@ -217,7 +217,7 @@ class Settings(GameSettings, Architecture):
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> Self:
         """The settings of a run or checkpoint of any release."""
-        return cls.among(completed(values))
+        return cls.among(with_legacy_defaults(values))
 
     def engine(self, network: Network) -> Engine:
         return Engine(network, self, self.cache_megabytes, self.quantized)

@@ -148,12 +148,12 @@ def write_targets(plies: _Timeline, rule: _TargetRule, first: int, stride: int) 
     """
     rounds, slots = plies.game.shape
     for slot in range(first, slots, stride):
-        following, margin, has_ended, is_drawn = ZERO, ZERO, False, False
+        next_return, margin, has_ended, is_drawn = ZERO, ZERO, False, False
         for row in range(rounds - 1, -1, -1):
             if is_blank(plies.state[row, slot]):
                 break
             state, value = unpack(plies.state[row, slot]), plies.value[row, slot]
-            target = value if row == rounds - 1 else -rule.discount * following
+            target = value if row == rounds - 1 else -rule.discount * next_return
             if row == rounds - 1 or plies.terminated[row, slot] or plies.truncated[row, slot]:
                 margin = np.float32(lead_after(state, plies.action[row, slot]))
             else:
@@ -168,15 +168,15 @@ def write_targets(plies: _Timeline, rule: _TargetRule, first: int, stride: int) 
                 target, has_ended, is_drawn = _tanh(rule.step_value * margin), True, True
             if plies.is_random[row, slot]:
                 target = value  # Play after a random move says nothing of this position.
-            mix, played = rule.td_lambda, plies.action[row, slot]
-            if rule.race_lambda > mix and (is_race(state) or _is_copied(state, played)):
-                mix = rule.race_lambda
-            following = mix * target + (ONE - mix) * value
+            td_lambda, played = rule.td_lambda, plies.action[row, slot]
+            if rule.race_lambda > td_lambda and (is_race(state) or _is_copied(state, played)):
+                td_lambda = rule.race_lambda
+            next_return = td_lambda * target + (ONE - td_lambda) * value
 
             is_ready = has_ended or row < rounds - rule.horizon
             # Races are the quickest to learn, and fill weak games. A game's start is kept.
-            is_spared = uniform(plies.game[row, slot], state.ply) < rule.race_share
-            is_wanted = is_spared or state.ply == 0 or not is_race(state)
+            is_sampled = uniform(plies.game[row, slot], state.ply) < rule.race_share
+            is_wanted = is_sampled or state.ply == 0 or not is_race(state)
             plies.game_return[row, slot], plies.is_drawn[row, slot] = target, is_drawn
             plies.margin[row, slot] = margin
             plies.is_ready[row, slot], plies.is_kept[row, slot] = is_ready, is_ready and is_wanted
@@ -186,8 +186,8 @@ def write_targets(plies: _Timeline, rule: _TargetRule, first: int, stride: int) 
 def _is_copied(state: State, action: int) -> bool:
     """Whether the position is symmetric before `action` or after it."""
     after = play(state, action)
-    is_turned = is_symmetric(state, True) or is_symmetric(after, True)
-    return is_turned or is_symmetric(state, False) or is_symmetric(after, False)
+    is_rotated = is_symmetric(state, True) or is_symmetric(after, True)
+    return is_rotated or is_symmetric(state, False) or is_symmetric(after, False)
 
 
 @kernel

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from wallzero._support.wording import duration
-from wallzero.training.run.watchdog import Heartbeat, Sign
+from wallzero.training.run.watchdog import Heartbeat, HeartbeatKind
 from wallzero.workers.progress import Advance, Observer, Report
 
 _SECONDS_BETWEEN_LINES = 30
@@ -43,7 +43,7 @@ class Display(Observer):
             TextColumn("{task.fields[rate]}"),
             TimeRemainingColumn(),
         )
-        self._heartbeat(Sign.PROGRESS)
+        self._heartbeat(HeartbeatKind.PROGRESS)
         is_hidden = not self._console.is_terminal
         with Progress(
             *columns, console=self._console, transient=True, refresh_per_second=4, disable=is_hidden
@@ -65,10 +65,10 @@ class Display(Observer):
             yield report
 
     def pulse(self, _: Advance) -> None:
-        self._heartbeat(Sign.PROGRESS)
+        self._heartbeat(HeartbeatKind.PROGRESS)
 
     def iteration(self, metrics: dict[str, Any], seconds_left: float) -> None:
-        self._heartbeat(Sign.SAVED)
+        self._heartbeat(HeartbeatKind.SAVED)
         if self._record:
             self._record(metrics)
         games, positions = metrics["games"], metrics["positions"]

@@ -12,7 +12,7 @@ from typer import Exit, Option
 
 from wallzero._support.deadline import INTERRUPTION
 from wallzero._support.files import holding
-from wallzero.training.run.watchdog import Heartbeat, Policy, supervise
+from wallzero.training.run.watchdog import Heartbeat, RestartPolicy, supervise
 
 Result = TypeVar("Result")
 
@@ -89,7 +89,7 @@ def run_supervised(work: Callable[[Heartbeat], Result], supervision: Supervision
             if not supervision.is_on:
                 return work(lambda _: None)
             log = folder / "watchdog.log" if folder else None
-            return supervise(work, Policy(supervision.stall_seconds, log), note)
+            return supervise(work, RestartPolicy(supervision.stall_seconds, log), note)
     except KeyboardInterrupt:
         _note(supervision.farewell)
         raise Exit(128 + received) from None

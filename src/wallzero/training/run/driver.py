@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from wallzero._support.deadline import NEVER, Deadline
+from wallzero._support.resources import available_cores
 from wallzero.arena.background import BackgroundMatches
 from wallzero.net.devices import is_cuda, naming_full_gpu, runtime_on
 from wallzero.training.distillation import open_teacher
@@ -41,6 +42,8 @@ _PREPARING = "Preparing kernels (slow only the first time)"
 def train(
     path: Path, recipe: Recipe, length: RunLength, machine: Machine, observer: Observer
 ) -> RunState:
+    # PyTorch takes a thread for each of the host's cores, whatever a container's quota.
+    torch.set_num_threads(min(torch.get_num_threads(), available_cores()))
     folder = RunFolder(path)
     new_run = None if folder.has_begun else plan_run(recipe, machine, observer)
     with folder.locked():
@@ -55,16 +58,18 @@ def train(
         with _open_workers(settings, state, machine, observer) as workers, naming_full_gpu():
             if length.deadline is not None:
                 with observer.stage(_PREPARING, None):
-                    _rehearse(settings, state, workers, machine)
+                    _warm_up(settings, state, workers, machine)
             state = introduce(settings, state, workers, machine, observer)
             source = state.latest.notes.get("teaching")
             teacher = open_teacher(source, path, settings) if source else None
             replay = Replay(
-                settings, runtime_on(machine.kernels), read_shards(folder, state.shards)
+                settings, runtime_on(machine.replay_device), read_shards(folder, state.shards)
             )
             length = length.resumed()
-            step_size = partial(length.step_size, settings.decay_share)
-            learners = Learners(settings, replay, machine.learner, recipe.objective, step_size)
+            lr_factor = partial(length.lr_factor, settings.decay_share)
+            learners = Learners(
+                settings, replay, machine.learner_device, recipe.objective, lr_factor
+            )
             with closing(BackgroundMatches(machine.cores - 1)) as background:
                 trainer = Trainer(workers, background, replay, learners, teacher)
                 return _repeat(trainer, folder, settings, state, length, observer)
@@ -78,20 +83,22 @@ def _open_workers(
         engine.warm_up()
         hardware = choose_hardware(machine, engine, settings.games, observer)
     # The workers can fill any core that is free, but the learner cannot make up for lost time.
-    overlaps = any(can_overlap(phase, {machine.learner}) for phase in phases(settings))
+    overlaps = any(can_overlap(phase, {machine.learner_device}) for phase in phases(settings))
     games = max(phase.games for phase in phases(settings))
     return open_workers(hardware, games, low_priority=overlaps)
 
 
-def _rehearse(settings: Settings, state: RunState, workers: Workers, machine: Machine) -> None:
+def _warm_up(settings: Settings, state: RunState, workers: Workers, machine: Machine) -> None:
     """Run a tiny iteration and throw it away, so that every kernel is compiled."""
     tiny = dict.fromkeys(("sims", "max_moves", "rounds", "batch_size", "replay_size"), 2)
     tiny |= {"games": len(workers.devices), "steps": 1, "horizon": 1, "cache_megabytes": 1}
     off = dict.fromkeys(("gate_games", "minimax_every", "student_blocks", "student_channels"), 0)
-    brief = settings.model_copy(update=tiny | off | {"capture_steps": False})
-    replay = Replay(brief, runtime_on(machine.kernels))
+    brief = settings.model_copy(
+        update=tiny | off | {"student_block_kinds": "", "capture_steps": False}
+    )
+    replay = Replay(brief, runtime_on(machine.replay_device))
     trainer = Trainer(
-        workers, BackgroundMatches(0), replay, Learners(brief, replay, machine.learner)
+        workers, BackgroundMatches(0), replay, Learners(brief, replay, machine.learner_device)
     )
     trainer.iterate(RunState(state.latest, state.latest), brief, Stages(Observer(), NEVER))
 

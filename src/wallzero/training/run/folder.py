@@ -1,9 +1,7 @@
 """The run folder: what is written in which order, so that a stop at any moment loses nothing.
 
-An iteration writes its replay shards, unfinished games and student, then the checkpoint that names
-them and the best iteration and carries the metrics. That one rename commits the iteration.
-`metrics.jsonl`, `best.safetensors` and `latest.safetensors` are derived from it, and are made
-again whenever the run is opened.
+An iteration's checkpoint names its other files, and is written after them. Renaming it into place
+commits the iteration. `docs/formats.md` has the details.
 """
 
 import json

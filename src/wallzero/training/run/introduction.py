@@ -32,10 +32,11 @@ def introduce(
 
 
 def _plan(settings: Settings, machine: Machine, workers: Workers) -> str:
-    learner, shape = describe_device(machine.learner), f"{settings.blocks}x{settings.channels}"
+    learner = describe_device(machine.learner_device)
+    shape = f"{settings.blocks}x{settings.channels}"
     if settings.network == "custom":
         shape = "custom"
-    elif machine.learner == CPU and (reason := obstacle(settings.architecture.graph)):
+    elif machine.learner_device == CPU and (reason := obstacle(settings.architecture.graph)):
         learner += f" by PyTorch and not our kernels, since {reason}"
     return (
         f"Preset {settings.preset}: {settings.size}x{settings.size}, {settings.walls} walls, "

@@ -4,7 +4,7 @@ import math
 import time
 from typing import NamedTuple
 
-SMALLEST_STEP_SIZE = 0.03
+SMALLEST_LR_FACTOR = 0.03
 
 
 class RunLength(NamedTuple):
@@ -39,11 +39,11 @@ class RunLength(NamedTuple):
     def seconds_left(self) -> float:
         return math.inf if self.deadline is None else self.deadline - time.time()
 
-    def step_size(self, decay_share: float) -> float:
+    def lr_factor(self, decay_share: float) -> float:
         """Return the step sizes' factor, which falls in the last `decay_share` of the time."""
         decay_seconds = decay_share * self.seconds
         return (
-            min(1, max(SMALLEST_STEP_SIZE, self.seconds_left / decay_seconds))
+            min(1, max(SMALLEST_LR_FACTOR, self.seconds_left / decay_seconds))
             if decay_seconds
             else 1
         )

@@ -1,6 +1,7 @@
 """Fitting the replay to a GPU, and refusing settings that cannot fit, before any work is done."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 
 import torch
 
@@ -9,9 +10,10 @@ from wallzero.errors import WallzeroError
 from wallzero.net.devices import CPU, is_cuda
 from wallzero.search.gpu_searchers import tree_bytes
 from wallzero.search.rule import rule_of
-from wallzero.search.settings import USUAL_PLIES_A_ROW
+from wallzero.search.settings import TYPICAL_PLIES_A_BOARD_ROW
 from wallzero.training.replay import row_bytes
 from wallzero.training.run.placement import Machine
+from wallzero.training.schedule import phases
 from wallzero.training.settings import Settings
 
 _SAVED_TENSORS_A_LAYER = 3
@@ -20,7 +22,8 @@ _SMALLEST_REPLAY = 100_000
 
 
 def require_memory(settings: Settings, machine: Machine) -> None:
-    for place, by_setting in _needs(settings, machine).items():
+    """Refuse settings that cannot fit, at the start or after any step of their schedule."""
+    for place, by_setting in chain(*(_needs(each, machine).items() for each in phases(settings))):
         total = _memory_of(place)
         if by_setting.total() > total:
             raise WallzeroError(
@@ -31,7 +34,7 @@ def require_memory(settings: Settings, machine: Machine) -> None:
 
 def fitting_replay_size(settings: Settings, machine: Machine) -> int:
     """Return `replay_size`, reduced if the replay would not fit on the GPU with everything else."""
-    if (gpu := machine.kernels) == CPU:
+    if (gpu := machine.replay_device) == CPU:
         return settings.replay_size
     others = _needs(settings.model_copy(update={"replay_size": 0}), machine)[gpu].total()
     trees = settings.games * tree_bytes(settings.architecture, rule_of(settings))
@@ -42,14 +45,14 @@ def fitting_replay_size(settings: Settings, machine: Machine) -> int:
 def _needs(settings: Settings, machine: Machine) -> dict[str, Counter[str]]:
     """Estimate the bytes needed, by device and setting. A lower bound: only large arrays count."""
     ply = 2 * settings.actions + 48
-    plies = min(settings.max_moves, USUAL_PLIES_A_ROW * settings.size)
-    learner = machine.learner if is_cuda(machine.learner) else CPU
+    plies = min(settings.max_moves, TYPICAL_PLIES_A_BOARD_ROW * settings.size)
+    learner = machine.learner_device if is_cuda(machine.learner_device) else CPU
     needs: dict[str, Counter[str]] = defaultdict(Counter)
     needs[CPU]["cache_megabytes"] += int(machine.cores * settings.cache_megabytes * 2**20)
-    needs[machine.kernels]["replay_size"] += settings.replay_size * row_bytes(settings)
+    needs[machine.replay_device]["replay_size"] += settings.replay_size * row_bytes(settings)
     if settings.continuous:
         rounds = 3 * settings.rounds + 2 * settings.horizon
-        needs[machine.kernels]["games"] += settings.games * rounds * ply
+        needs[machine.replay_device]["games"] += settings.games * rounds * ply
     else:
         needs[CPU]["games"] += 2 * settings.games * plies * ply
     for shape in filter(None, (settings.architecture, settings.student_architecture)):

@@ -31,10 +31,10 @@ _TRIAL_GAMES_ON_A_CORE = 16  # enough to fill its batches
 
 
 class Machine(NamedTuple):
-    learner: str  # a device
+    learner_device: str
     hardware: Hardware | None  # None: choose between the cores and the GPUs by measuring
     cores: int
-    kernels: str = CPU  # the replay's device: the learner's, if our kernels can run there
+    replay_device: str = CPU  # the learner's, if our kernels can run there
     gpus: int = 1  # the number available for self-play, starting with the learner's
 
 
@@ -88,7 +88,7 @@ def choose_hardware(machine: Machine, engine: Engine, games: int, observer: Obse
     """
     if machine.hardware:
         return machine.hardware
-    learner, cores = machine.learner, [CPU] * min(machine.cores, games)
+    learner, cores = machine.learner_device, [CPU] * min(machine.cores, games)
     share = min(-(-games // len(cores)), _TRIAL_GAMES_ON_A_CORE)
     on_cores = len(cores) * moves_per_second(engine, CPU, share)
     gpus = [learner, *(f"cuda:{index}" for index in range(1, machine.gpus))]

@@ -28,13 +28,13 @@ Contents = TypeVar("Contents")
 def open_run(folder: RunFolder, warn: Callable[[str], None]) -> RunState:
     """Load the last intact state and repair the folder. `warn` is told of each problem found."""
     history = read_history(folder.metrics_file)
-    whole = _WholeFiles(folder, history.rows, warn)
-    state = whole.last_state()
+    reader = _RunReader(folder, history.rows, warn)
+    state = reader.last_state()
     for checkpoint in (state.best, state.latest):
-        if not whole.read(file := folder.checkpoint_file(checkpoint.iteration), load_checkpoint):
+        if not reader.read(file := folder.checkpoint_file(checkpoint.iteration), load_checkpoint):
             save_checkpoint(file, checkpoint)
-    _repair_history(folder, history, whole, state, warn)
-    for file in whole.strangers:
+    _repair_history(folder, history, reader, state, warn)
+    for file in reader.foreign_files:
         warn(f"{file} was no whole checkpoint of this run; it is now {set_aside(file).name}")
     save_checkpoint(folder.best_file, state.best)
     save_checkpoint(folder.latest_file, state.latest)
@@ -59,7 +59,7 @@ def read_replay(folder: RunFolder) -> list[PackedSamples]:
 def _repair_history(
     folder: RunFolder,
     history: History,
-    whole: "_WholeFiles",
+    reader: "_RunReader",
     state: RunState,
     warn: Callable[[str], None],
 ) -> None:
@@ -68,7 +68,7 @@ def _repair_history(
     rows = {row["iteration"]: row for row in history.rows if row["iteration"] < newest}
     kept = folder.iterations()
     lacking = [each for each in kept[1:] if each < newest and each not in rows]
-    commits = filter(None, (whole.commit_in(folder.checkpoint_file(each)) for each in lacking))
+    commits = filter(None, (reader.commit_in(folder.checkpoint_file(each)) for each in lacking))
     restored = {each.iteration: row for each in commits if (row := each.notes["run"]["metrics"])}
     if restored:
         lost = newest - 1 - kept[0] - sum(each > kept[0] for each in rows | restored)
@@ -81,12 +81,12 @@ def _repair_history(
     write_atomically(file, "".join(json.dumps(row) + "\n" for row in lines if row).encode())
 
 
-class _Found(NamedTuple):
+class _LoadedState(NamedTuple):
     state: RunState
-    is_whole: bool  # every file that its record names could be read
+    is_intact: bool  # every file that its record names could be read
 
 
-class _WholeFiles:
+class _RunReader:
     """Reads a run's files, passing over the damaged ones."""
 
     def __init__(self, folder: RunFolder, rows: list[Metrics], warn: Callable[[str], None]) -> None:
@@ -94,7 +94,7 @@ class _WholeFiles:
         self._damaged: set[Path] = set()
         published = list(filter(Path.exists, (folder.latest_file, folder.best_file)))
         self._copies = {file: copy for file in published if (copy := self._own_copy(file, rows))}
-        self.strangers = [file for file in published if file not in self._copies]
+        self.foreign_files = [file for file in published if file not in self._copies]
 
     def _own_copy(self, file: Path, rows: list[Metrics]) -> Checkpoint | None:
         """Load the best or latest copy, if it matches the run's checkpoint or its metrics."""
@@ -109,9 +109,9 @@ class _WholeFiles:
             return copy if all(row["iteration"] > copy.iteration for row in rows) else None
         return copy if metrics in rows or not rows else None
 
-    def read(self, file: Path, reader: Callable[[Path], Contents]) -> Contents | None:
+    def read(self, file: Path, load: Callable[[Path], Contents]) -> Contents | None:
         try:
-            return reader(file)
+            return load(file)
         except DamagedFileError as error:
             if file not in self._damaged:
                 self._warn(str(error))
@@ -123,11 +123,11 @@ class _WholeFiles:
         newest = next(states, None)
         if newest is None:
             raise DamagedFileError(f"{self._folder.path} holds no whole checkpoint of a run")
-        if not newest.is_whole and (before := next(states, None)):
+        if not newest.is_intact and (before := next(states, None)):
             is_previous = before.state.latest.iteration == newest.state.latest.iteration - 1
-            newest = before if is_previous and before.is_whole else newest
+            newest = before if is_previous and before.is_intact else newest
         if self._damaged:
-            rest = "" if newest.is_whole else ", without what is lost"
+            rest = "" if newest.is_intact else ", without what is lost"
             self._warn(f"falling back to iteration {newest.state.latest.iteration}{rest}")
         return newest.state
 
@@ -143,11 +143,11 @@ class _WholeFiles:
         for _, (latest, *_) in groupby(newest_first, key=lambda each: each.iteration):
             yield latest
 
-    def _state_of(self, latest: Checkpoint) -> _Found:
+    def _state_of(self, latest: Checkpoint) -> _LoadedState:
         folder, record, lacking = self._folder, latest.notes["run"], []
 
-        def part(file: Path, reader: Callable[[Path], Contents]) -> Contents | None:
-            lacking.append((found := self.read(file, reader)) is None)
+        def part(file: Path, load: Callable[[Path], Contents]) -> Contents | None:
+            lacking.append((found := self.read(file, load)) is None)
             return found
 
         named = map(Shard._make, record["shards"])
@@ -166,7 +166,7 @@ class _WholeFiles:
         best = self._best(record["best"]) or latest
         totals = Totals(**record.get("totals", {}))
         state = RunState(latest, best, shards, unfinished, student, candidates, totals)
-        return _Found(state, not any(lacking))
+        return _LoadedState(state, not any(lacking))
 
     def commit_in(self, file: Path) -> Checkpoint | None:
         found = self.read(file, load_checkpoint)

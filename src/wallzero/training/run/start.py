@@ -5,11 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-
 from wallzero._support.code import describe_code
 from wallzero._support.files import discard
-from wallzero._support.resources import available_cores
 from wallzero.errors import WallzeroError
 from wallzero.game.actions import Game, games_as_arrays
 from wallzero.net.architecture import Architecture, Factory, Network, digest
@@ -28,7 +25,6 @@ from wallzero.players.network import NetworkPlayer
 from wallzero.training.distillation import (
     GAMES_FILE,
     TEACHER_FILE,
-    brought_up_to_date,
     keep_games,
     keep_teacher,
     read_finished_games,
@@ -39,7 +35,7 @@ from wallzero.training.run.folder import RunFolder
 from wallzero.training.run.memory import fitting_replay_size, require_memory
 from wallzero.training.run.placement import Machine, plays_on_gpus
 from wallzero.training.run.recovery import open_run
-from wallzero.training.schedule import phases
+from wallzero.training.schedule import with_current_shape
 from wallzero.training.settings import Settings
 from wallzero.training.state import RunState, Totals
 from wallzero.workers.progress import Observer
@@ -88,21 +84,21 @@ def plan_run(recipe: Recipe, machine: Machine, observer: Observer) -> NewRun:
     found = None if recipe.resume is None else find_checkpoint(recipe.resume, recipe.factory)
     teacher = None if recipe.teacher is None else load_for_self_play(recipe.teacher)
     settings = _new_settings(recipe, found, teacher, machine, observer)
-    _fit_to(machine, settings)
+    require_memory(settings, machine)
 
-    own_notes = _own_notes(recipe)
+    experiment_notes = _experiment_notes(recipe)
     if found:
         require_unchanged(dict(found.network.architecture), settings, recipe.resume)
         observer.note(f"Resuming from iteration {found.iteration} of {recipe.resume}")
         if found.iteration and not found.optimizer:
             observer.note("It holds no optimizer state, so the optimizer starts afresh")
         notes = {name: found.notes[name] for name in found.notes.keys() & {"classic"}}
-        notes |= own_notes | {"began_from": found.network.fingerprint}
+        notes |= experiment_notes | {"began_from": found.network.fingerprint}
         resumed = replace(found, settings=settings.model_dump(), notes=notes)
         return NewRun(settings, resumed, positions=found.positions)
 
     checkpoint = Checkpoint(
-        _first_network(settings, recipe.factory), settings.model_dump(), notes=own_notes
+        _first_network(settings, recipe.factory), settings.model_dump(), notes=experiment_notes
     )
     if recipe.source is not None:
         checkpoint.notes["taught_by"] = recipe.source
@@ -153,7 +149,7 @@ def _new_settings(
     return settings.model_copy(update={"replay_size": rows})
 
 
-def _own_notes(recipe: Recipe) -> dict[str, Any]:
+def _experiment_notes(recipe: Recipe) -> dict[str, Any]:
     """Return the checkpoint notes by which `report` tells apart runs with equal settings."""
     notes = {"variant": recipe.variant, "code": recipe.code}
     return {name: note for name, note in notes.items() if note}
@@ -206,13 +202,13 @@ def continue_run(
     state = open_run(folder, observer.warn).with_factory(recipe.factory, folder.path)
     latest = replace(state.latest, notes=_continued_notes(state, recipe, folder.path))
     stored, overrides = (
-        brought_up_to_date(each, latest) for each in (folder.read_settings(), recipe.overrides)
+        with_current_shape(each, latest) for each in (folder.read_settings(), recipe.overrides)
     )
     settings = resolve_settings(latest.settings | stored, overrides, state.totals.positions)
     require_unchanged(latest.settings | dict(latest.network.architecture), settings, folder.path)
-    _fit_to(machine, settings)
+    require_memory(settings, machine)
     advice = "give another --run, or leave that option out to continue"
-    if recipe.resume is not None and not _holds(folder, latest, recipe.resume):
+    if recipe.resume is not None and not _began_from(folder, latest, recipe.resume):
         raise WallzeroError(
             f"the run in {folder.path} did not begin from {recipe.resume}; {advice}"
         )
@@ -227,7 +223,7 @@ def continue_run(
 
 def _continued_notes(state: RunState, recipe: Recipe, run: Path) -> dict[str, Any]:
     """Return a continued run's notes. Changed code is recorded; other kinds of loss are refused."""
-    notes, own = state.latest.notes, _own_notes(recipe)
+    notes, own = state.latest.notes, _experiment_notes(recipe)
     if recipe.variant and recipe.variant != notes.get("variant", recipe.variant):
         raise WallzeroError(f"{run} is of the variant {notes['variant']!r}; give another --run")
     if state.record["metrics"] is None:  # It has learnt nothing yet, perhaps because of a mistake.
@@ -247,14 +243,7 @@ def _continued_notes(state: RunState, recipe: Recipe, run: Path) -> dict[str, An
     return notes | own
 
 
-def _fit_to(machine: Machine, settings: Settings) -> None:
-    for phase in phases(settings):
-        require_memory(phase, machine)
-    # PyTorch takes a thread for each of the host's cores, whatever a container's quota.
-    torch.set_num_threads(min(torch.get_num_threads(), available_cores()))
-
-
-def _holds(folder: RunFolder, latest: Checkpoint, name: str) -> bool:
+def _began_from(folder: RunFolder, latest: Checkpoint, name: str) -> bool:
     """Whether `name` is the checkpoint that the run began from, or names the run itself."""
     own = [each.resolve() for each in (folder.path, folder.best_file, folder.latest_file)]
     if Path(name).resolve() in own:

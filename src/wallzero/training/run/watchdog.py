@@ -29,19 +29,18 @@ BUSY_FACTOR = 10  # Compiling reports nothing, but unlike a deadlock it keeps a 
 _BUSY_CORE_SHARE = 0.1
 _TICK_SECONDS = 0.5
 _GRACE_SECONDS = 3
-_LONGEST_BACK_OFF = 60
 _LOG_BYTES = 2**20
 
 
-class Sign(Enum):
+class HeartbeatKind(Enum):
     PROGRESS = auto()
     SAVED = auto()  # progress that a restart would keep
 
 
-Heartbeat: TypeAlias = Callable[[Sign], None]
+Heartbeat: TypeAlias = Callable[[HeartbeatKind], None]
 
 
-class Policy(NamedTuple):
+class RestartPolicy(NamedTuple):
     stall_seconds: float
     log: Path | None = None  # where stacks are recorded; without one they are part of the note
     restarts: int = 5  # in a row with nothing saved
@@ -57,7 +56,7 @@ class _Failure(NamedTuple):
 
 
 def supervise(
-    work: Callable[[Heartbeat], Result], policy: Policy, note: Callable[[str], None]
+    work: Callable[[Heartbeat], Result], policy: RestartPolicy, note: Callable[[str], None]
 ) -> Result:
     """Run picklable `work` in a child process until it succeeds. A WallzeroError is not retried."""
     failures = 0
@@ -77,7 +76,7 @@ def supervise(
             raise GaveUpError(
                 f"gave up after {policy.restarts} restarts in which nothing was saved"
             )
-        pause = min(2 ** (failures - 1), _LONGEST_BACK_OFF)
+        pause = 2 ** (failures - 1)
         note(f"Watchdog: restarting in {pause} s")
         time.sleep(pause)
 
@@ -135,7 +134,7 @@ class _Attempt:
             )
         if isinstance(message, WallzeroError):
             raise message
-        self.has_saved |= message is Sign.SAVED
+        self.has_saved |= message is HeartbeatKind.SAVED
         return message if isinstance(message, _Finished | _Failure) else None
 
     def _survey(self) -> float:
@@ -189,11 +188,11 @@ def _run(work: Callable[[Heartbeat], object], pipe: Connection, stacks: Path) ->
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     last_sent = 0.0
 
-    def heartbeat(sign: Sign) -> None:
+    def heartbeat(kind: HeartbeatKind) -> None:
         nonlocal last_sent
-        if sign is Sign.SAVED or time.monotonic() - last_sent > _TICK_SECONDS:
+        if kind is HeartbeatKind.SAVED or time.monotonic() - last_sent > _TICK_SECONDS:
             last_sent = time.monotonic()
-            pipe.send(sign)
+            pipe.send(kind)
 
     with suppress(KeyboardInterrupt):
         try:

@@ -100,7 +100,7 @@ def _bench(request: _BenchRequest, heartbeat: Heartbeat) -> tuple[dict[str, Any]
 def _stages(
     request: _BenchRequest, names: list[str], assignments: list[str], heartbeat: Heartbeat
 ) -> tuple[dict[str, Any], str]:
-    from wallzero.bench.gpu import GPU_STAGES, GpuBench, climb_gpu
+    from wallzero.bench.gpu import GPU_STAGES, GpuBench, run_gpu_stages
     from wallzero.training.presets import gather_overrides
     from wallzero.ui.progress import Display
     from wallzero.ui.reports.bench import gpu_lines
@@ -113,7 +113,7 @@ def _stages(
     setup = GpuBench(
         str(device), request.seconds, request.seed, gather_overrides(None, assignments, {})
     )
-    figures = climb_gpu(setup, names, Display(heartbeat=heartbeat))
+    figures = run_gpu_stages(setup, names, Display(heartbeat=heartbeat))
     return {"card": figures, "device": device}, "\n".join(gpu_lines(figures))
 
 

@@ -221,7 +221,7 @@ def selfplay(
         shared_start,
         with_engine_options,
     )
-    from wallzero.self_play.any_player import PlayerGames, get_ready
+    from wallzero.self_play.any_player import PlayerGames, warm_up_player
     from wallzero.self_play.games import Played
     from wallzero.self_play.plies import Plies
     from wallzero.self_play.stream import finished_games, require_target, write_as_they_come
@@ -244,7 +244,7 @@ def selfplay(
             yield plies
 
     with open_workers(hardware, games) as pool:
-        get_ready(plan, pool)
+        warm_up_player(plan, pool)
         with stopping_gently():
             with Display().stage("Self-play", games) as report:
                 began = time.perf_counter()

@@ -65,7 +65,7 @@ def train(
         float | None, Option(help="Share of the replay to search again each iteration.")
     ] = None,
     value_lambda: Annotated[
-        float | None, Option(help="Share of the result in the value target.")
+        float | None, Option(help="Share of the return in the value target.")
     ] = None,
     eval_minimax: Annotated[
         bool | None, Option(help="Play minimax:2 every fifth iteration.")

@@ -45,6 +45,7 @@ def test_its_moves_are_the_standard_ones_with_the_ranks_turned_over(ask):
     assert standard(chosen[2:]) in expected
     assert (undone, again) == ("=", listed)
     assert ask("walls 0", "legal_moves w")[1] == "= c2 d1 b1"
+    assert ask("move c4", "move c2", "walls 2", "undo", "walls")[-1] == "= B: 2 W: 2"
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ import io
 
 import pytest
 
-from wallzero import Position
-
 
 @pytest.fixture
 def typed(cli, monkeypatch):
@@ -18,7 +16,7 @@ def typed(cli, monkeypatch):
     return play
 
 
-def test_a_whole_game_is_saved_over_another_only_by_force(typed, tmp_path):
+def test_a_whole_game_is_saved_over_another_only_by_force(cli, typed, tmp_path):
     file, notes = tmp_path / "my game.txt", tmp_path / "notes.txt"
     notes.write_text("mine")
     lines = [
@@ -41,10 +39,11 @@ def test_a_whole_game_is_saved_over_another_only_by_force(typed, tmp_path):
         assert expected in out
     assert out.count("You won") == out.count("name of a file") == out.count("already exists") == 1
     assert notes.read_text() == "mine"
-    position = Position(5, 0)
-    for move in file.read_text().split():
-        position = position.play(move)
-    assert (position.moves[1::2], position.winner) == (("c4", "c2", "c1"), 1)
+    saved = cli.json("convert", file)  # It names its board.
+    assert (saved["games"][0][1::2], saved["positions"]) == (
+        ["c4", "c2", "c1"],
+        ["5/c1,c5/0,0/-/w"],
+    )
 
 
 def test_commands(typed):

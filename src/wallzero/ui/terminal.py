@@ -10,7 +10,8 @@ from wallzero.errors import WallzeroError
 from wallzero.game.actions import Game, action_of, name_moves, state_after
 from wallzero.game.diagram import draw_board
 from wallzero.game.notation import move_of, parse_move
-from wallzero.game.records.writing import write_games
+from wallzero.game.records.record import Record
+from wallzero.game.records.writing import write_records
 from wallzero.game.rules import is_lost
 from wallzero.game.state import State
 from wallzero.players.coach import Coach, title_of
@@ -104,5 +105,5 @@ class TerminalGame:
             raise WallzeroError("give save the name of a file, as in: save game.txt")
         path = Path(os.path.expanduser(name.strip(" \"'")))  # noqa: PTH111 (`Path` raises on ~game)
         require_replaceable(path, force=name != argument)
-        write_games(path, [self._game], self._coach.start)
+        write_records(path, [Record.of(self._game, self._coach.start)])
         print(f"Wrote {path}")

@@ -127,8 +127,7 @@ class QtpServer:
             return _by_colour(layout_of(self._state).walls_left, count)
         if (walls := _count(count)) > self._board.walls:
             raise WallzeroError(f"this network plays with at most {self._board.walls} walls")
-        self._states[0] = self._states[0]._replace(walls=walls, rival_walls=walls)
-        self._states[-1] = self._state._replace(walls=walls, rival_walls=walls)
+        self._states = [each._replace(walls=walls, rival_walls=walls) for each in self._states]
         return None
 
     def _play(self, colour: str, move: str, notation: Dialect = ONE_WORD_WALLS) -> None:

@@ -1,6 +1,6 @@
 """Duel the timed search against itself with some of its `Tuning` changed.
 
-    python scripts/ablate.py temperature=1 c_puct=2,first_play=0.2 --movetime 20
+    python scripts/ablate.py temperature=1 c_puct=2,fpu_reduction=0.2 --movetime 20
 
 The score is the changed search's.
 """
@@ -9,11 +9,11 @@ import argparse
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from wallzero.arena.duel import Terms, make_match, play_duel
+from wallzero.arena.duel import MatchOptions, make_match, play_duel
 from wallzero.players.loading import load_network_player
 from wallzero.players.network import NetworkPlayer
 from wallzero.search.anytime import USUAL_TUNING
-from wallzero.search.graph.judgement import Tuning
+from wallzero.search.graph.selection import Tuning
 from wallzero.search.limit import Limit
 from wallzero.search.timed import TimedSearch
 
@@ -23,10 +23,10 @@ class Changed(NetworkPlayer):
     tuning: Tuning = USUAL_TUNING
 
     @contextmanager
-    def open(self, conditions):
+    def open(self, context):
         settings = self.settings.model_copy(update={"solve_races": bool(self.tuning.tries_runs)})
         engine = replace(self.engine, settings=settings)
-        timed = TimedSearch(engine, move_cap=conditions.move_cap, tuning=self.tuning)
+        timed = TimedSearch(engine, move_cap=context.move_cap, tuning=self.tuning)
         timed.warm_up()
         yield lambda turns: [timed.think(turn.state, self.limit).line[0] for turn in turns]
 
@@ -54,7 +54,7 @@ def main():
     usual = load_network_player(options.player, Limit.of(None, options.movetime))
     for changes, tuning in options.changes:
         changed = Changed(changes, usual.engine, limit=usual.limit, tuning=tuning)
-        _, standing = play_duel(make_match(changed, usual, Terms(options.games)), ["cpu"])
+        _, standing = play_duel(make_match(changed, usual, MatchOptions(options.games)), ["cpu"])
         interval = f"{standing.elo_low:+.0f} to {standing.elo_high:+.0f}"
         games = "-".join(map(str, standing.total))
         print(f"{changes}: {games}, Elo {standing.elo:+.0f} ({interval})", flush=True)

@@ -37,7 +37,7 @@ class CachedReviewer(Reviewer):
 
 def agreement(pairs: list[tuple[Judgement, Judgement]]) -> str:
     """Of the blunders in the first of each pair, how many the second finds fault with."""
-    faults = [other.fault for one, other in pairs if one.fault == "blunder"]
+    faults = [other.severity for one, other in pairs if one.severity == "blunder"]
     blunders, either = faults.count("blunder"), len(faults) - faults.count(None)
     total = max(1, len(faults))
     return (
@@ -68,7 +68,7 @@ def main() -> None:
             for ply, (move, one, other) in enumerate(
                 zip(name_moves(game, start), short, long, strict=True), 1
             ):
-                if "blunder" in (one.fault, other.fault):
+                if "blunder" in (one.severity, other.severity):
                     losses = f"{one.loss:.0%}, and {other.loss:.0%} by the longer search"
                     print(f"game {number}, ply {ply}: {move} loses {losses}", flush=True)
     print(f"{len(pairs)} moves; a review takes {sum(seconds) / len(seconds):.1f} s a game")

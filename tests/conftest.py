@@ -10,7 +10,7 @@ from hypothesis import settings
 from helpers import TINY, set_flags
 from wallzero._support.extras import has_extra
 from wallzero.net.formats.checkpoint import Checkpoint, save_checkpoint
-from wallzero.net.modules import lively_network
+from wallzero.net.modules import fully_random_network
 from wallzero.training.settings import Settings
 from wallzero.ui.cli import main
 
@@ -52,7 +52,7 @@ def tiny_checkpoint(tmp_path_factory):
     """One of our networks for 5x5 with 3 walls."""
     chosen = Settings.checked(TINY)
     path = tmp_path_factory.mktemp("network") / "tiny.safetensors"
-    save_checkpoint(path, Checkpoint(lively_network(chosen.architecture), dict(chosen)))
+    save_checkpoint(path, Checkpoint(fully_random_network(chosen.architecture), dict(chosen)))
     return path
 
 

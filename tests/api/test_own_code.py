@@ -98,6 +98,14 @@ def test_search_makes_an_ignorant_evaluator_beat_chance(limit):
     assert wallzero.duel(player, "random", games=6).wins >= 4
 
 
+def test_an_evaluator_may_be_an_empty_container():
+    class Memo(dict):
+        def __call__(self, planes):
+            return uniform(planes)
+
+    assert wallzero.analyse(wallzero.load_player(Memo(), **SMALL, sims=4), Position(**SMALL)).move
+
+
 def test_an_agent_sees_each_position_with_its_moves():
     seen = []
 

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 
 import wallzero
 from wallzero import WallzeroError, duel, load_player
-from wallzero.arena.duel import Terms, make_match
+from wallzero.arena.duel import MatchOptions, make_match
 from wallzero.arena.match import play_match
 from wallzero.arena.results_file import ResultsFile
 from wallzero.arena.tournament import Entrant, Tournament
@@ -30,7 +30,7 @@ class Thinker:
     name: str
     seconds: float
     clocks: list = field(default_factory=list)
-    most_games: int = 8
+    concurrent_games: int = 8
 
     @property
     def identity(self):
@@ -49,7 +49,7 @@ class Thinker:
 @given(*(strategies.integers(low, high) for low, high in [(1, 30), (0, 3), (0, 9), (0, 9)]))
 def test_a_clock_is_charged_for_each_move_and_to_run_out_is_to_lose(main, increment, slow, quick):
     players = Thinker("Ann", slow), Thinker("Bo", quick)
-    terms = Terms(1, usual_start=True, clock=TimeControl(main, increment), max_moves=12)
+    terms = MatchOptions(1, usual_start=True, clock=TimeControl(main, increment), max_moves=12)
     (outcome,) = play_match(make_match(*players, terms), InlineWorker())
 
     def left(side, moves):
@@ -67,7 +67,9 @@ def test_a_clock_is_charged_for_each_move_and_to_run_out_is_to_lose(main, increm
 def test_a_tournament_keeps_losses_on_time_under_their_own_clock(tmp_path):
     def new_games(clock):
         entrants = [Entrant(Thinker("Ann", 1)), Entrant(Thinker("Bo", 0))]
-        event = Tournament(entrants, Terms(2, clock=clock), ResultsFile(tmp_path / "kept.json"))
+        event = Tournament(
+            entrants, MatchOptions(2, clock=clock), ResultsFile(tmp_path / "kept.json")
+        )
         table = event.play(InlineWorker(), report_nothing)
         return event.new_games, {row.player: row.forfeits for row in table}["Ann"]
 

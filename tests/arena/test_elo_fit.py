@@ -4,7 +4,7 @@ from hypothesis import given, settings, strategies
 from scipy import optimize, special
 
 from helpers import seeds
-from wallzero.arena.elo_fit import ELO_A_LOGIT, PRIOR_SPREAD, fit_ratings
+from wallzero.arena.elo_fit import ELO_PER_LOGIT, PRIOR_SPREAD, fit_ratings
 
 
 @given(seeds, strategies.integers(2, 5))
@@ -16,12 +16,12 @@ def test_the_fit_and_its_intervals_match_a_general_optimiser(seed, players):
 
     def cost(logits):
         chances = special.log_expit(logits[:, None] - logits[None])
-        return ((logits * ELO_A_LOGIT / PRIOR_SPREAD) ** 2).sum() / 2 - (points * chances).sum()
+        return ((logits * ELO_PER_LOGIT / PRIOR_SPREAD) ** 2).sum() / 2 - (points * chances).sum()
 
     peak, ratings = optimize.minimize(cost, np.zeros(players), tol=1e-9), fit_ratings(points)
-    assert [each.elo for each in ratings] == pytest.approx(ELO_A_LOGIT * peak.x, abs=0.5)
+    assert [each.elo for each in ratings] == pytest.approx(ELO_PER_LOGIT * peak.x, abs=0.5)
     for edge in ratings[0][1:]:
-        held = {"type": "eq", "fun": lambda x, edge=edge: x[0] - x.mean() - edge / ELO_A_LOGIT}
+        held = {"type": "eq", "fun": lambda x, edge=edge: x[0] - x.mean() - edge / ELO_PER_LOGIT}
         profile = optimize.minimize(cost, peak.x, constraints=held, tol=1e-9)
         assert 2 * (profile.fun - peak.fun) == pytest.approx(3.84, abs=0.02)
 

@@ -9,7 +9,7 @@ from hypothesis import given, strategies
 from helpers import boards, seeds
 from wallzero.arena.match import Match, Outcome, play_match
 from wallzero.arena.openings import random_openings
-from wallzero.arena.rating import standing_of
+from wallzero.arena.rating import result_of_match
 from wallzero.game.actions import legal_actions, state_after
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import starting_state
@@ -65,7 +65,7 @@ def test_every_game_of_a_match_is_counted_once(games, slots, cap, seed):
             assert score == ((len(moves) - 1) % 2 == number % 2)
         else:
             assert (score, len(moves)) == (0.5, cap)
-    standing = standing_of(outcomes)
+    standing = result_of_match(outcomes)
     counts = sum(standing.total), sum(standing.as_first), sum(standing.as_second)
     assert counts == (games, (games + 1) // 2, games // 2)
 
@@ -73,7 +73,7 @@ def test_every_game_of_a_match_is_counted_once(games, slots, cap, seed):
 @dataclass
 class Quitter:
     name: str = "quitter"
-    most_games: int = 1
+    concurrent_games: int = 1
 
     @contextmanager
     def open(self, table):
@@ -92,12 +92,14 @@ def outcomes_of(scores):
 
 
 def test_elo_follows_the_logistic_curve():
-    assert standing_of(outcomes_of([1, 1, 1, 0] * 25)).elo == pytest.approx(190.85, abs=0.01)
+    assert result_of_match(outcomes_of([1, 1, 1, 0] * 25)).elo == pytest.approx(190.85, abs=0.01)
 
 
 @given(strategies.lists(strategies.sampled_from([0, 0.5, 1]), min_size=1, max_size=60))
 def test_an_interval_is_finite_symmetric_and_holds_its_estimate(scores):
-    ours, theirs = (standing_of(outcomes_of(each)) for each in (scores, [1 - s for s in scores]))
+    ours, theirs = (
+        result_of_match(outcomes_of(each)) for each in (scores, [1 - s for s in scores])
+    )
     assert -math.inf < ours.elo_low <= ours.elo <= ours.elo_high < math.inf
     assert ours.elo_low < ours.elo_high
     assert (ours.elo, ours.elo_low) == pytest.approx((-theirs.elo, -theirs.elo_high), abs=1e-6)
@@ -109,13 +111,13 @@ def test_intervals_cover_the_truth_about_95_times_in_100(chance, correlation):
     for _ in range(600):
         pairs = generator.random((50, 2)) < chance
         pairs[:, 1] = np.where(generator.random(50) < correlation, pairs[:, 0], pairs[:, 1])
-        standing = standing_of(outcomes_of(pairs.ravel().astype(int).tolist()))
+        standing = result_of_match(outcomes_of(pairs.ravel().astype(int).tolist()))
         covered += standing.elo_low <= truth <= standing.elo_high
     assert 0.92 <= covered / 600 < 1
 
 
 def test_repeating_two_games_proves_nothing():
-    standing = standing_of([Outcome(number, (number % 2,), 1) for number in range(200)])
+    standing = result_of_match([Outcome(number, (number % 2,), 1) for number in range(200)])
     assert standing.distinct_games == 2
     assert standing.elo_low < 0
 
@@ -130,4 +132,4 @@ def test_repeating_two_games_proves_nothing():
     ],
 )
 def test_the_gate_counts_decided_games(scores, expected):
-    assert passes(standing_of(outcomes_of(scores)).total, 0.55) == expected
+    assert passes(result_of_match(outcomes_of(scores)).total, 0.55) == expected

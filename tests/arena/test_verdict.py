@@ -1,7 +1,7 @@
 """What a verdict says of games that were not played out."""
 
 from wallzero.arena.match import Outcome
-from wallzero.arena.rating import standing_of
+from wallzero.arena.rating import result_of_match
 from wallzero.players.base import ForfeitCause
 
 
@@ -15,7 +15,7 @@ def games(scores, causes):
 
 
 def test_forfeits_make_no_player_stronger():
-    standing = standing_of(
+    standing = result_of_match(
         games([1, 0] * 5, [(ForfeitCause.CRASH, 1)] * 39 + [(ForfeitCause.OVERRUN, 1)])
     )
     assert (standing.total.score, standing.stronger) == (0.9, 0)
@@ -26,14 +26,14 @@ def test_forfeits_make_no_player_stronger():
 
 
 def test_an_engine_that_resigns_is_not_judged_by_its_wins_alone():
-    standing = standing_of(games([0] * 10, [(ForfeitCause.RESIGNATION, 1)] * 190))
+    standing = result_of_match(games([0] * 10, [(ForfeitCause.RESIGNATION, 1)] * 190))
     assert (standing.total.score, standing.verdict()) == (0.95, "A is stronger")
 
 
 def test_each_side_answers_for_its_own_faults():
     outcomes = games([1] * 40, [(ForfeitCause.ILLEGAL_MOVE, 0)])
     outcomes[3] = outcomes[3]._replace(overruns=(0, 2))
-    assert standing_of(outcomes).verdict(("Ann", "Bo")) == (
+    assert result_of_match(outcomes).verdict(("Ann", "Bo")) == (
         "Ann is stronger in the 40 games played out, where the score is 100.0%; "
         "Ann forfeited 1 game (1 by illegal move); Bo overran its time on 2 moves"
     )

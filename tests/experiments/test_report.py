@@ -15,7 +15,7 @@ from torch import nn
 import wallzero
 from helpers import TINY, read_jsonl, set_flags
 from wallzero import WallzeroError
-from wallzero._support.files import holding
+from wallzero._support.files import locked
 from wallzero.experiments.figures import student_t_95
 from wallzero.experiments.runs import find_variants, read_run
 from wallzero.net.formats.checkpoint import save_checkpoint
@@ -217,7 +217,7 @@ def test_one_run_is_drawn_while_it_is_training(run):
     metrics = read_jsonl(run / "metrics.jsonl")
     with (run / "metrics.jsonl").open("a") as file:
         file.write('{"iteration": 3, "ga')
-    with holding(run / ".lock", run):
+    with locked(run / ".lock", run):
         made = wallzero.report(run, **QUICK)
     assert (run / "report.png").read_bytes().startswith(b"\x89PNG")
     drawn = {title: axes.lines[0].get_xydata() for title, axes in panels_of(made.figure).items()}
@@ -260,7 +260,7 @@ def test_tensorboard_gets_each_iteration_once(cli, run):
 
 
 def test_a_report_uses_a_current_tournament_and_survives_a_busy_one(cli, run):
-    with holding(run / ".report.json.lock", run):
+    with locked(run / ".report.json.lock", run):
         assert "The Elo is left out" in cli("report", run, "--workers", 1).err
     cli.json("tournament", run, "--games", 2, "--workers", 1)
     assert len(cli.json("report", run, "--workers", 1)["ratings"]) == 3

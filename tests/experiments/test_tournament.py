@@ -11,7 +11,7 @@ import torch
 from hypothesis import given, strategies
 
 import wallzero
-from wallzero._support.files import holding
+from wallzero._support.files import locked
 from wallzero.experiments.tournament import spread
 
 SMALL = ["--size", 5, "--walls", 3, "--max-moves", 40, "--workers", 1]
@@ -83,7 +83,7 @@ def test_tournament_mistakes(cli, tmp_path, tiny_checkpoint, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "2 to 64 different players" in cli.error("tournament", "random", "random")
     assert "different boards" in cli.error("tournament", "default", "random", tiny_checkpoint)
-    with holding(tmp_path / ".tournament.json.lock", tmp_path):
+    with locked(tmp_path / ".tournament.json.lock", tmp_path):
         assert "another wallzero command" in cli.error("tournament", "random", "minimax:1")
 
 

@@ -9,7 +9,7 @@ from wallzero.game.state import pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.net.blocks import BLOCKS
 from wallzero.net.cpu.learning import fastest_forward
-from wallzero.net.modules import lively_network, module_of
+from wallzero.net.modules import fully_random_network, module_of
 
 
 def one_pass(module, forward, planes):
@@ -49,7 +49,7 @@ def test_a_step_equals_autograd_in_float64_on_any_number_of_threads(
     architecture = Architecture(
         network=kind, size=size, walls=3, blocks=2, channels=channels, block_kinds=blocks
     )
-    network, states = lively_network(architecture), pack_all(random_states(size, 3, 0, batch))
+    network, states = fully_random_network(architecture), pack_all(random_states(size, 3, 0, batch))
     planes = torch.from_numpy(encode_all(states, architecture.planes_shape))
     exact = module_of(network).double()
     found = by_winograd(network, planes, threads=1)

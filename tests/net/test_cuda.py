@@ -17,7 +17,7 @@ from wallzero.net.cuda.cudnn import CudnnNetwork
 from wallzero.net.cuda.fused import network as fused
 from wallzero.net.cuda.fused import trial
 from wallzero.net.cuda.fused.network import FusedNetwork
-from wallzero.net.modules import lively_network, random_network
+from wallzero.net.modules import fully_random_network, random_network
 from wallzero.reference.network import PlainNetwork
 
 pytest.importorskip("numba_cuda")
@@ -27,7 +27,7 @@ pytest.importorskip("numba_cuda")
 @pytest.mark.parametrize("kind", ["wallzero", "classic"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("fp16", 3e-2)])
 def test_a_gpu_computes_the_module(kind, precision, tolerance):
-    network = lively_network(Architecture(network=kind))
+    network = fully_random_network(Architecture(network=kind))
     planes = encode_all(pack_all(random_states(9, 10, 0, 64)), network.architecture.planes_shape)
     found = CudnnNetwork(network, torch.device("cuda:0"), precision)(
         torch.from_numpy(planes).cuda()
@@ -42,7 +42,7 @@ def unchecked(monkeypatch):
     monkeypatch.setattr(choice, "fault_in_child_process", trial.disagreement)
     monkeypatch.setattr(trial, "CHECKED_BATCHES", (9,))
     choice.can_fuse.cache_clear()
-    yield lively_network(Architecture(size=5, walls=3, blocks=1))
+    yield fully_random_network(Architecture(size=5, walls=3, blocks=1))
     choice.can_fuse.cache_clear()
 
 

@@ -12,7 +12,7 @@ from wallzero.game.state import pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.net.cuda.fused.network import FusedNetwork, obstacle
 from wallzero.net.formats.loading import load_checkpoint
-from wallzero.net.modules import lively_network, module_of
+from wallzero.net.modules import fully_random_network, module_of
 from wallzero.players.loading import SHIPPED_FILES
 
 SHIPPED = SHIPPED_FILES["default"]
@@ -57,7 +57,7 @@ def test_trained_networks_agree_with_pytorch(trained):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_agrees_with_pytorch(shape):
-    network, planes = lively_network(SHAPES[shape]), planes_for(SHAPES[shape], 7)
+    network, planes = fully_random_network(SHAPES[shape]), planes_for(SHAPES[shape], 7)
     assert_agrees(emulated_network(network)(planes), network, planes, RANDOM_TOLERANCES)
 
 
@@ -72,14 +72,14 @@ def test_smaller_batches_take_smaller_blocks_and_give_the_same_bits(trained):
 
 def test_128_channels_run_in_the_shared_memory_of_a_geforce():
     architecture = Architecture(blocks=1, channels=128, detours=True)
-    network, planes = lively_network(architecture), planes_for(architecture, 5)
+    network, planes = fully_random_network(architecture), planes_for(architecture, 5)
     fused = emulated_network(network, capability=(8, 6), shared_bytes=101_376)
     assert fused.program_for(10_000).shared_bytes <= 101_376
     assert_agrees(fused(planes), network, planes, RANDOM_TOLERANCES)
 
 
 def test_blank_and_garbled_rows_leave_their_neighbours_alone():
-    fused, planes = emulated_network(lively_network(SMALL)), planes_for(SMALL, 8)
+    fused, planes = emulated_network(fully_random_network(SMALL)), planes_for(SMALL, 8)
     alone = fused(planes[::2])
     planes[1], planes[3], planes[5] = 0, 127, -128
     planes[7].random_(-128, 128, generator=torch.Generator().manual_seed(0))
@@ -87,7 +87,7 @@ def test_blank_and_garbled_rows_leave_their_neighbours_alone():
 
 
 def test_an_overflow_shows_in_the_results():
-    network = lively_network(SMALL)
+    network = fully_random_network(SMALL)
     for name in "stem.1.weight", "blocks.0.bn1.weight":
         network.weights[name] *= 3000
     prediction = emulated_network(network)(planes_for(SMALL, 2))
@@ -96,7 +96,7 @@ def test_an_overflow_shows_in_the_results():
 
 
 def test_new_weights_go_where_the_old_were(monkeypatch):
-    addresses, planes, newer = [], planes_for(SMALL, 3), lively_network(SMALL, seed=1)
+    addresses, planes, newer = [], planes_for(SMALL, 3), fully_random_network(SMALL, seed=1)
     with emulated_gpu() as gpu:
         load = gpu.load
 
@@ -108,7 +108,7 @@ def test_new_weights_go_where_the_old_were(monkeypatch):
             return launch
 
         monkeypatch.setattr(gpu, "load", spy)
-        fused = FusedNetwork(lively_network(SMALL), CPU)
+        fused = FusedNetwork(fully_random_network(SMALL), CPU)
     fused(planes)
     fused.load(newer)
     assert_agrees(fused(planes), newer, planes, RANDOM_TOLERANCES)
@@ -116,9 +116,9 @@ def test_new_weights_go_where_the_old_were(monkeypatch):
 
 
 def test_weights_and_planes_of_another_shape_are_refused():
-    fused, planes = emulated_network(lively_network(SMALL)), planes_for(SMALL, 2)
+    fused, planes = emulated_network(fully_random_network(SMALL)), planes_for(SMALL, 2)
     with pytest.raises(ValueError, match="another architecture"):
-        fused.load(lively_network(SMALL.model_copy(update={"size": 7})))
+        fused.load(fully_random_network(SMALL.model_copy(update={"size": 7})))
     for wrong in planes.float(), planes[..., :6], planes[0], planes.to("meta"):
         with pytest.raises(ValueError, match="should be a batch of int8"):
             fused(wrong)
@@ -127,7 +127,7 @@ def test_weights_and_planes_of_another_shape_are_refused():
 def test_the_emulator_notices_the_loss_of_any_barrier_between_warps():
     planes, unnoticed = planes_for(SMALL, 8), []
     with emulated_gpu() as gpu:
-        fused = FusedNetwork(lively_network(SMALL), CPU)
+        fused = FusedNetwork(fully_random_network(SMALL), CPU)
     fused(planes)
     for barrier in range(gpu.barriers_met):
         gpu.ignored_barrier = barrier
@@ -151,7 +151,7 @@ def fused_on_gpu(network):
 @pytest.mark.cuda
 @pytest.mark.parametrize("architecture", ON_A_GPU)
 def test_a_gpu_agrees_with_pytorch_and_with_itself_at_every_batch_size(architecture):
-    network, planes = lively_network(architecture), planes_for(architecture, 4099)
+    network, planes = fully_random_network(architecture), planes_for(architecture, 4099)
     fused = fused_on_gpu(network)
     whole = fused(planes.cuda())
     assert_agrees(whole, network, planes, RANDOM_TOLERANCES)
@@ -167,7 +167,7 @@ def test_a_gpu_agrees_with_pytorch_on_trained_networks(trained):
 
 @pytest.mark.cuda
 def test_a_captured_graph_sees_new_planes_and_new_weights():
-    fused, newer = fused_on_gpu(lively_network(SMALL)), lively_network(SMALL, seed=1)
+    fused, newer = fused_on_gpu(fully_random_network(SMALL)), fully_random_network(SMALL, seed=1)
     planes, graph = planes_for(SMALL, 30), torch.cuda.CUDAGraph()
     argument = torch.zeros_like(planes, device="cuda")
     with torch.cuda.graph(graph):

@@ -11,8 +11,8 @@ from wallzero.net.architecture import Architecture
 from wallzero.net.blocks import BLOCKS, residual
 from wallzero.net.cuda.fused.network import obstacle
 from wallzero.net.cuda.fused.schedule import UnsupportedError
-from wallzero.net.modules import lively_network
-from wallzero.net.operations import Linear, Pool, Spread
+from wallzero.net.modules import fully_random_network
+from wallzero.net.operations import Broadcast, Linear, Pool
 
 LEAST_SHARED_BYTES = 99 * 1024  # of any GPU since Ampere
 
@@ -43,7 +43,7 @@ def test_gpus_and_widths(channels, traits, reason):
     architecture = Architecture(blocks=1, channels=channels)
     assert reason_for(architecture, **traits).endswith(reason)
     with pytest.raises(UnsupportedError, match=f"cannot run this network: .*{reason}"):
-        emulated_network(lively_network(architecture), **traits)
+        emulated_network(fully_random_network(architecture), **traits)
 
 
 def test_a_block_that_pools(monkeypatch):
@@ -51,7 +51,7 @@ def test_a_block_that_pools(monkeypatch):
         yield Linear(f"{name}.squares", source, channels, 32, relu=True)
         yield Pool(f"{name}.pooled", f"{name}.squares", 32, ("mean", "max"))
         yield Linear(f"{name}.bias", f"{name}.pooled", 64, channels)
-        yield Spread(f"{name}.spread", f"{name}.bias")
+        yield Broadcast(f"{name}.spread", f"{name}.bias")
         yield from residual(name, source, channels, f"{name}.spread")
 
     monkeypatch.setitem(BLOCKS, "pooling", pooling)

@@ -13,7 +13,7 @@ from wallzero.net.cpu.integer_network import IntegerNetwork
 from wallzero.net.cpu.matmul import aligned_zeros
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.folding import Layer
-from wallzero.net.modules import lively_network
+from wallzero.net.modules import fully_random_network
 from wallzero.players.loading import load_network_player
 
 LOGIT_TOLERANCE, VALUE_TOLERANCE = 0.1, 0.02  # as docs/engine.md states them
@@ -38,7 +38,7 @@ def test_the_shipped_network_is_within_the_tolerance():
 )
 def test_every_shape_is_within_the_tolerance(size, blocks, channels):
     shape = Architecture(size=size, walls=3, blocks=blocks, channels=channels, detours=size > 5)
-    check_agreement(lively_network(shape), 20)
+    check_agreement(fully_random_network(shape), 20)
 
 
 @pytest.mark.parametrize("scale", [0, 1e-12, 1, 1e12])
@@ -66,14 +66,14 @@ def test_the_worst_input_overflows_nothing(scale):
 @pytest.mark.parametrize("bias", [np.nan, -np.nan, np.inf])
 def test_one_diverged_channel_within_a_block_is_noticed(bias):
     """It reaches the next layer only by rounding, which would turn it into a number."""
-    network = lively_network(Architecture(size=3, walls=1, blocks=1, channels=4))
+    network = fully_random_network(Architecture(size=3, walls=1, blocks=1, channels=4))
     network.weights["blocks.0.bn1.bias"][2] = bias
     with pytest.raises(WallzeroError, match="not finite"):
         IntegerNetwork(network)(pack_all([network.architecture.start]))
 
 
 def test_diverged_weights_are_noticed():
-    network = lively_network(Architecture(size=3, walls=1, blocks=1, channels=4))
+    network = fully_random_network(Architecture(size=3, walls=1, blocks=1, channels=4))
     huge = {name: array * 1e30 for name, array in network.weights.items() if "1.weight" in name}
     with np.errstate(all="ignore"), pytest.raises(WallzeroError, match="not finite"):
         IntegerNetwork(Network(network.architecture, network.weights | huge))(

@@ -22,7 +22,7 @@ from wallzero.net.cpu.inference import CpuNetwork
 from wallzero.net.cuda.cudnn import CudnnNetwork
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.formats.onnx_model import to_onnx
-from wallzero.net.modules import lively_network
+from wallzero.net.modules import fully_random_network
 from wallzero.reference.bridge import board_of
 from wallzero.reference.network import PlainNetwork
 from wallzero.reference.planes import planes_of
@@ -99,7 +99,9 @@ def by_winograd(network, planes):
 
 
 def by_folded_torch(network, planes):
-    folded = CudnnNetwork(lively_network(network.architecture, 9), torch.device("cpu"), "fp32")
+    folded = CudnnNetwork(
+        fully_random_network(network.architecture, 9), torch.device("cpu"), "fp32"
+    )
     folded.load(network)
     return [each.numpy() for each in folded(torch.from_numpy(planes))[:2]]
 
@@ -107,7 +109,7 @@ def by_folded_torch(network, planes):
 @each_architecture
 @pytest.mark.parametrize("backend", [by_winograd, by_onnx_runtime, by_folded_torch])
 def test_every_backend_computes_the_module(architecture, backend):
-    network = lively_network(architecture)
+    network = fully_random_network(architecture)
     states = pack_all(random_states(architecture.size, architecture.walls, 0, 41))
     planes = encoding.encode_all(states, architecture.planes_shape)
     expected = PlainNetwork(network).from_planes(planes)
@@ -118,7 +120,7 @@ def test_every_backend_computes_the_module(architecture, backend):
 
 @each_architecture
 def test_cpu_inference_is_bit_identical_in_any_batch(architecture):
-    network = CpuNetwork(lively_network(architecture))
+    network = CpuNetwork(fully_random_network(architecture))
     states = pack_all(random_states(architecture.size, architecture.walls, 1, 90))
     together = network(states)
     for batch in (1, 2, 7, 37):
@@ -127,7 +129,7 @@ def test_cpu_inference_is_bit_identical_in_any_batch(architecture):
 
 
 def test_a_nan_inside_the_network_is_an_error():
-    network = lively_network(ARCHITECTURES[1])
+    network = fully_random_network(ARCHITECTURES[1])
     network.weights["blocks.0.conv1.weight"][0, 0, 0, 0] = np.nan
     with pytest.raises(WallzeroError, match="not finite"):
         CpuNetwork(network)(pack_all([network.architecture.start]))
@@ -155,7 +157,7 @@ def test_the_cache_merges_duplicates_and_ignores_the_ply():
 
 def test_a_pooling_block_sees_farther_than_its_convolutions_reach():
     def change_in_the_far_corner(kind):
-        network = CpuNetwork(lively_network(Architecture(blocks=1, block_kinds=kind)))
+        network = CpuNetwork(fully_random_network(Architecture(blocks=1, block_kinds=kind)))
         planes = np.zeros((2, 9, 9, encoding.ROUTE_PLANES), np.int8)
         planes[1, 0, 0, encoding.HORIZONTAL] = 20
         return np.ptp(network.from_planes(planes).logits[:, -1])

@@ -43,7 +43,7 @@ def test_a_review_marks_the_move_that_throws_a_race_away():
     with open_coach("default", 5, 0) as coach:  # The second player jumps, and so wins.
         game = parse_game("c2 c4 c3 c5 c4", coach.start, "test")
         judgements = coach.reviewer.review(coach.start, game[:4]).judgements
-    assert [each.fault for each in judgements] == [None, None, None, "blunder"]
+    assert [each.severity for each in judgements] == [None, None, None, "blunder"]
     assert (judgements[-1].chance_before, judgements[-1].chance_after) == (0, 1)
     assert name_moves([*game[:3], judgements[-1].line[0]], coach.start)[-1] == "c2"
 

@@ -8,7 +8,7 @@ from wallzero.game.layout import shortest_path
 from wallzero.game.position_text import parse_position
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.net.devices import CPU
-from wallzero.players.base import Conditions, Turn
+from wallzero.players.base import PlayerContext, Turn
 from wallzero.players.coach import open_coach
 from wallzero.players.levels import LEVELS, find_level
 from wallzero.players.loading import load_player
@@ -36,7 +36,9 @@ def test_the_player_that_is_rated_is_the_opponent_on_the_board(number):
     turns = [Turn(state, game[:ply], key=ply) for ply, state in enumerate(states)]
     with open_coach("default", 5, 3) as coach:
         replies = [coach.reply(turn.history, LEVELS[number - 1].name, turn.key) for turn in turns]
-    with load_player(f"level:{number}").open(Conditions(states[0], NO_MOVE_CAP, 10, CPU)) as choose:
+    with load_player(f"level:{number}").open(
+        PlayerContext(states[0], NO_MOVE_CAP, 10, CPU)
+    ) as choose:
         assert choose(turns) == replies
 
 

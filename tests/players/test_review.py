@@ -46,7 +46,7 @@ class Scripted(Reviewer):
 
 def faults_of(reviewer, moves="e2 e8 e3 e7 e4 e6"):
     review = reviewer.review(START, parse_game(moves, START, "test"), simulations=10)
-    return {ply: each.fault for ply, each in enumerate(review.judgements) if each.fault}
+    return {ply: each.severity for ply, each in enumerate(review.judgements) if each.severity}
 
 
 @settings(max_examples=10)
@@ -88,9 +88,11 @@ def test_a_missed_wall_is_tried_on_the_neighbouring_turns(engine):
 def test_a_deeper_look_corrects_a_mark(engine):
     reviewer = Scripted(engine, lambda ply, *_: ply == 0 and 0.9)
     assert faults_of(reviewer, "e2") == {0: "blunder"}
-    reviewer.learn(START, [Candidate(legal_actions(START)[-1], 50, 0)])
+    reviewer.add_analysis(START, [Candidate(legal_actions(START)[-1], 50, 0)])
     assert faults_of(reviewer, "e2") == {0: "blunder"}
-    reviewer.learn(START, [Candidate(0, 9000, 0), Candidate(legal_actions(START)[-1], 5000, 0)])
+    reviewer.add_analysis(
+        START, [Candidate(0, 9000, 0), Candidate(legal_actions(START)[-1], 5000, 0)]
+    )
     assert faults_of(reviewer, "e2") == {}
 
 
@@ -108,7 +110,7 @@ def test_the_shipped_network_finds_the_move_that_lost_a_game(engine):
     start = state_from(moves + " d9 f4 f4h h2h")
     game = parse_game("e9 f2h e8 g4 g4v f4 e7 g6h e8h f3 f7 g3", start._replace(ply=1), "test")
     first, *_ = Reviewer(engine).review(start, game).judgements
-    assert (first.fault, first.chance_before < 0.5 < first.chance_after) == ("blunder", True)
+    assert (first.severity, first.chance_before < 0.5 < first.chance_after) == ("blunder", True)
 
 
 def test_a_second_review_replaces_the_first_and_spares_what_people_wrote():

@@ -12,7 +12,7 @@ import pytest
 
 from wallzero import duel
 from wallzero._support.deadline import INTERRUPTION
-from wallzero.arena.duel import Terms, make_match
+from wallzero.arena.duel import MatchOptions, make_match
 from wallzero.arena.match import play_match
 from wallzero.players.base import ForfeitCause
 from wallzero.players.loading import load_player
@@ -44,7 +44,7 @@ def stand_in(log):
 
 def outcomes_of(name, games=4, milliseconds=1000, patience=None):
     player = load_player(name, Limit.of(None, milliseconds), patience=patience)
-    match = make_match(player, load_player("minimax:1"), Terms(games, max_moves=60))
+    match = make_match(player, load_player("minimax:1"), MatchOptions(games, max_moves=60))
     with open_workers(find_hardware("cpu", 1), games) as workers:
         return play_match(match, workers)
 

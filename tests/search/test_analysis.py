@@ -9,6 +9,10 @@ from helpers import state_from
 from wallzero import Position, WallzeroError
 from wallzero.game.actions import legal_actions, name_moves, state_after
 from wallzero.game.race import solve_race
+from wallzero.players.loading import load_network_player
+from wallzero.search.analysis import analyse_lines
+from wallzero.search.anytime import Candidate
+from wallzero.search.timed import SearchInfo, TimedSearch
 
 
 @pytest.mark.parametrize("limit", [["--sims", 20], ["--movetime", 30]])
@@ -19,6 +23,18 @@ def test_the_lines_are_distinct_and_legal(cli, tiny_checkpoint, limit):
     assert sum(result["policy"].values()) == pytest.approx(1, abs=1e-5)
     for line in result["lines"]:
         assert reduce(Position.play, line["moves"], Position(5, 3).play("c2")).moves
+
+
+def test_the_policy_beside_several_lines_is_that_of_one_search(monkeypatch):
+    found = [
+        SearchInfo([0], 0.5, 100, 1, [Candidate(0, 90, 0.5), Candidate(20, 10, 0.1)]),
+        SearchInfo([20], 0.1, 100, 1, [Candidate(20, 100, 0.1)]),
+    ]
+    monkeypatch.setattr(TimedSearch, "lines", lambda *_: found)
+    monkeypatch.setattr(TimedSearch, "warm_up", lambda _: None)
+    engine = load_network_player("default").engine
+    analysis, _ = analyse_lines(engine, state_from(""), seconds=1, count=2)
+    assert list(analysis.policy.values())[:3] == [0.9, 0.1, 0]
 
 
 @pytest.mark.parametrize("limit", [["--sims", 20], ["--movetime", 30]])

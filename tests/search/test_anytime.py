@@ -19,9 +19,9 @@ from wallzero.net.evaluator import Evaluations
 from wallzero.players.loading import load_network_player
 from wallzero.search.anytime import AnytimeSearch
 from wallzero.search.graph.collector import collect
-from wallzero.search.graph.judgement import Tuning
-from wallzero.search.graph.memory import AWAITED, NONE, OPEN, UNPROVEN
+from wallzero.search.graph.memory import EXPANDED, NONE, PENDING, UNPROVEN
 from wallzero.search.graph.proofs import TRACK, plies_to_end
+from wallzero.search.graph.selection import Tuning
 from wallzero.search.limit import Limit
 from wallzero.search.timed import TimedSearch
 
@@ -46,9 +46,9 @@ def check_graph(graph):
     (header,) = graph.header
     nodes, seen = graph.nodes[1 : header["nodes"]], 0
     assert len(np.unique(nodes["state"], axis=0)) == len(nodes)
-    assert (nodes["status"] != AWAITED).all()
+    assert (nodes["status"] != PENDING).all()
     assert (np.abs(nodes["value"]) <= 1).all()
-    for index in np.flatnonzero(graph.nodes["status"][: header["nodes"]] == OPEN):
+    for index in np.flatnonzero(graph.nodes["status"][: header["nodes"]] == EXPANDED):
         node = graph.nodes[index]
         state, actions = unpack(node["state"]), np.flatnonzero(node["untried"]).tolist()
         edge = node["last_edge"]

@@ -11,11 +11,11 @@ import torch
 
 import wallzero
 from helpers import TINY, assert_same_run, read_jsonl, set_flags
-from wallzero._support.files import holding
+from wallzero._support.files import locked
 from wallzero.net.architecture import Architecture
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.formats.loading import load_checkpoint
-from wallzero.net.modules import lively_network, module_of
+from wallzero.net.modules import fully_random_network, module_of
 from wallzero.training import actor, loop
 from wallzero.training.optimizer import Optimizer
 from wallzero.training.presets import gather_overrides, resolve_settings
@@ -202,7 +202,7 @@ def test_a_mistake_is_named_before_anything_is_written(cli, tmp_path, flags, cau
 
 @pytest.mark.parametrize("lock", [".lock", ".watchdog.lock"])
 def test_a_second_train_on_a_folder_is_refused(cli, tmp_path, lock):
-    with holding(tmp_path / lock, tmp_path):
+    with locked(tmp_path / lock, tmp_path):
         assert "another wallzero command" in cli.error("train", "--run", tmp_path)
 
 
@@ -435,7 +435,9 @@ def test_a_faulty_schedule_is_refused_before_the_run_begins(cli, tmp_path, chang
 
 @pytest.mark.parametrize("kinds", ["residual", "residual,pooling"])
 def test_a_deepened_network_computes_what_it_did(kinds):
-    shallow = lively_network(Architecture(size=5, walls=2, blocks=1, channels=8, block_kinds=kinds))
+    shallow = fully_random_network(
+        Architecture(size=5, walls=2, blocks=1, channels=8, block_kinds=kinds)
+    )
     deep = deepened(Checkpoint(shallow, {}), blocks=3, seed=0).network
     assert deep.architecture.blocks == 3
     planes = torch.rand(4, *shallow.architecture.planes_shape)

@@ -36,7 +36,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     If the block fails, `path` is untouched and the temporary file stays.
     """
     partial = _partial_of(path)
-    with _naming(path):
+    with _reporting_write_errors(path):
         _make_folder(path.parent)
         with _patiently(lambda: partial.open("wb")) as file:
             yield file
@@ -46,7 +46,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def append_line(path: Path, line: str) -> None:
-    with _naming(path), _patiently(lambda: path.open("a", encoding="utf-8")) as file:
+    with (
+        _reporting_write_errors(path),
+        _patiently(lambda: path.open("a", encoding="utf-8")) as file,
+    ):
         file.write(line + "\n")
         file.flush()
         _flush_to_disk(file.fileno())
@@ -56,7 +59,7 @@ def set_aside(path: Path) -> Path:
     """Rename a file to an unused name in the same folder, and return its new path."""
     names = (path.with_stem(f"{path.stem}.aside-{number}") for number in count(1))
     free = next(name for name in names if not name.exists())
-    with _naming(path):
+    with _reporting_write_errors(path):
         _rename(path, free)
     return free
 
@@ -70,7 +73,7 @@ def discard(path: Path) -> None:
 def require_writable(path: Path) -> None:
     if path.exists() and not path.is_file():
         raise WallzeroError(f"cannot write {path}: it is not an ordinary file")
-    with _naming(path):
+    with _reporting_write_errors(path):
         _make_folder(path.parent)
         tempfile.TemporaryFile(dir=path.parent).close()
 
@@ -129,7 +132,7 @@ def _patiently(action: Callable[[], Result]) -> Result:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _reporting_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -137,7 +140,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def holding(file: Path, guarded: Path) -> Iterator[None]:
+def locked(file: Path, guarded: Path) -> Iterator[None]:
     """Hold the lock `file`, which keeps other commands away from `guarded`, during the block.
 
     Raises at once if another process holds it. The system frees the lock if its holder dies.

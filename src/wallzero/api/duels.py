@@ -6,7 +6,7 @@ from wallzero._support.files import require_replaceable
 from wallzero.api.arguments import AnyPath, Numbers, instance, optional_path
 from wallzero.api.players import AnyPlayer, checked_limit, clock_of, spec_of
 from wallzero.arena.description import records_of
-from wallzero.arena.duel import Terms, make_match, play_duel
+from wallzero.arena.duel import MatchOptions, make_match, play_duel
 from wallzero.game.actions import name_moves
 from wallzero.game.records.writing import write_records
 from wallzero.workers.hardware import find_hardware
@@ -58,7 +58,7 @@ def duel(
     workers, limit = Numbers.checked({"workers": workers}).workers, checked_limit(sims, movetime)
     control = clock_of(clock, (first, second), limit)
     terms = checked_terms(
-        Terms(games, seed, None, max_moves, size, walls, usual_start, control), openings
+        MatchOptions(games, seed, None, max_moves, size, walls, usual_start, control), openings
     )
     match = make_match(
         spec_of("first", first, workers, limit),
@@ -79,11 +79,11 @@ def duel(
         elo_high=standing.elo_high,
         verdict=standing.verdict(("the first", "the second")),
         games=[name_moves(outcome.moves, match.start) for outcome in outcomes],
-        forfeits=[str(outcome.forfeit) for outcome in outcomes if outcome.is_forfeited],
+        forfeits=[str(outcome.forfeit) for outcome in outcomes if outcome.is_lost_by_fault],
     )
 
 
-def checked_terms(terms: Terms, openings: AnyPath | None) -> Terms:
+def checked_terms(terms: MatchOptions, openings: AnyPath | None) -> MatchOptions:
     numbers = {
         name: value for name, value in terms._asdict().items() if name in Numbers.model_fields
     }

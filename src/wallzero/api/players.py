@@ -118,7 +118,7 @@ def spec_of(argument: str, player: Any, workers: int = 1, limit: Limit = NO_LIMI
     """Turn the user's `argument` into a `PlayerSpec`. `limit` applies to a player given by name."""
     if isinstance(player, Player):
         spec = player._loaded
-        if isinstance(spec, NetworkPlayer) and spec.engine.network.function:
+        if isinstance(spec, NetworkPlayer) and spec.engine.network.function is not None:
             spec = replace(spec, token=new_identity())
     elif callable(player):
         require_function(argument, player, "position")

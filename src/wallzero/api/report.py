@@ -13,7 +13,7 @@ from wallzero.api.arguments import (
     require_sendable,
     text_of,
 )
-from wallzero.experiments.ratings import Effort
+from wallzero.experiments.ratings import TournamentSize
 from wallzero.experiments.report import ReportResult, make_report
 from wallzero.experiments.runs import Networks
 from wallzero.net.architecture import Factory
@@ -50,7 +50,9 @@ def report(
         table=optional_path("table", table),
         force=instance("force", force, bool),
         tensorboard=instance("tensorboard", tensorboard, bool),
-        effort=Effort(None if games is None else asked.games, asked.sims, asked.checkpoints),
+        effort=TournamentSize(
+            None if games is None else asked.games, asked.sims, asked.checkpoints
+        ),
         hardware=find_hardware("cpu", asked.workers) if instance("play", play, bool) else None,
         observer=Observer(),
     )

@@ -11,7 +11,7 @@ from wallzero.api.arguments import AnyPath, Numbers, instance, one_or_many, opti
 from wallzero.api.duels import checked_terms
 from wallzero.api.players import AnyPlayer, checked_limit, clock_of, spec_of
 from wallzero.api.report import checked_networks
-from wallzero.arena.duel import Terms
+from wallzero.arena.duel import MatchOptions
 from wallzero.experiments.runs import factory_of
 from wallzero.experiments.tournament import (
     RESULTS_FILE,
@@ -57,7 +57,7 @@ def tournament(
     players, limit = one_or_many("players", players), checked_limit(sims, movetime)
     control = clock_of(clock, players, limit)
     terms = checked_terms(
-        Terms(games, seed, None, max_moves, size, walls, usual_start, control), openings
+        MatchOptions(games, seed, None, max_moves, size, walls, usual_start, control), openings
     )
     networks = checked_networks(network, asked.workers)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wallzero.arena.match import Match, Outcome, play_match
 from wallzero.arena.openings import random_openings
-from wallzero.arena.rating import Standing, standing_of
+from wallzero.arena.rating import MatchResult, result_of_match
 from wallzero.arena.sprt import play_until_clear
 from wallzero.errors import WallzeroError
 from wallzero.game.actions import Game, state_after
@@ -22,7 +22,7 @@ from wallzero.workers.hardware import Hardware, open_workers
 from wallzero.workers.progress import Report, report_nothing
 
 
-class Terms(NamedTuple):
+class MatchOptions(NamedTuple):
     """The conditions of a match. None leaves a field to the players' networks or a default."""
 
     games: int
@@ -35,7 +35,7 @@ class Terms(NamedTuple):
     clock: TimeControl | None = None
 
 
-def make_match(first: PlayerSpec, second: PlayerSpec, terms: Terms) -> Match:
+def make_match(first: PlayerSpec, second: PlayerSpec, terms: MatchOptions) -> Match:
     players = (_on_the_clock(first), _on_the_clock(second)) if terms.clock else (first, second)
     start = shared_start(players, terms.size, terms.walls)
     cap = shared_move_cap(players, terms.max_moves)
@@ -59,7 +59,7 @@ def _on_the_clock(player: PlayerSpec) -> PlayerSpec:
 
 def play_duel(
     match: Match, hardware: Hardware, margin: float | None = None, report: Report = report_nothing
-) -> tuple[list[Outcome], Standing]:
+) -> tuple[list[Outcome], MatchResult]:
     """Play a duel. Given `margin`, the Elo gap that counts as level, stop once the result is clear.
 
     An interruption returns the finished games, or raises KeyboardInterrupt if there are none.
@@ -70,7 +70,7 @@ def play_duel(
             return play_until_clear(match, margin, workers, report)
         if not (outcomes := play_match(match, workers, report)):
             raise KeyboardInterrupt
-    return outcomes, standing_of(outcomes)
+    return outcomes, result_of_match(outcomes)
 
 
 def _read_openings(path: Path, start: State, move_cap: int) -> list[Game]:

@@ -14,10 +14,10 @@ from wallzero.game.rules import is_lost, is_over, play
 from wallzero.game.state import State
 from wallzero.players.base import (
     OUT_OF_TIME,
-    Conditions,
     Forfeit,
     ForfeitCause,
     MoveInfo,
+    PlayerContext,
     PlayerSpec,
     Turn,
 )
@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
     infos: Sequence[MoveInfo] = ()  # of the moves after the opening, if the match keeps them
 
     @property
-    def is_forfeited(self) -> bool:
+    def is_lost_by_fault(self) -> bool:
         """Whether it was lost by a fault. A player that resigns was beaten on the board."""
         return self.forfeit is not None and self.cause is not ForfeitCause.RESIGNATION
 
@@ -126,18 +126,18 @@ def play_games(match: Match, workers: Workers, report: Report) -> list[LiveGame]
 
 def _play_part(match: Match, worker: Worker) -> list[LiveGame]:
     """Play one worker's games. In turn, each player moves in all the games that wait for it."""
-    most_games = (1 if match.clock else player.most_games for player in match.players)
-    slots = min(len(match.games), *most_games)
+    concurrent_games = (1 if match.clock else player.concurrent_games for player in match.players)
+    slots = min(len(match.games), *concurrent_games)
     games = [_begin(match, number) for number in match.games]
     noted: dict[int, MoveInfo] = {}  # by game, about the moves that are being chosen
 
     def note(turn: Turn, info: MoveInfo) -> None:
         noted[turn.game] = info
 
-    conditions = Conditions(match.start, match.move_cap, slots, worker.device, match.deadline, note)
+    context = PlayerContext(match.start, match.move_cap, slots, worker.device, match.deadline, note)
     waiting = deque(games)
     live: list[LiveGame] = []
-    with match.players[0].open(conditions) as first, match.players[1].open(conditions) as second:
+    with match.players[0].open(context) as first, match.players[1].open(context) as second:
         for side, choose in cycle(enumerate((first, second))):
             if not (waiting or live):
                 break

@@ -9,7 +9,7 @@ from wallzero.game.rules import is_lost, play
 from wallzero.game.state import PAWN_ACTIONS, State, pack_all
 
 LONGEST = 8
-_PATIENCE = 30  # repeats in a row before openings get longer
+_MOST_REPEATS = 30  # repeats in a row before openings get longer
 
 
 def random_openings(start: State, wanted: int, seed: int, move_cap: int) -> list[Game]:
@@ -29,7 +29,7 @@ def endless_openings(start: State, seed: int, move_cap: int) -> Iterator[Game]:
         else:
             found[position], failures = bytes(opening), 0
             yield opening
-        if failures == _PATIENCE:
+        if failures == _MOST_REPEATS:
             plies, failures = plies + 2, 0
     yield from map(tuple, cycle(found.values() or [b""]))
 

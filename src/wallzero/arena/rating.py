@@ -37,7 +37,7 @@ class Conduct(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], side: int) -> "Conduct":
-        forfeits = [each.cause for each in outcomes if each.is_forfeited and each.score == side]
+        forfeits = [each.cause for each in outcomes if each.is_lost_by_fault and each.score == side]
         return cls(forfeits, sum(each.overruns[side] for each in outcomes))
 
     def remarks(self, name: str) -> list[str]:
@@ -48,7 +48,7 @@ class Conduct(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class MatchResult:
     """The result of a match, from the side of its first player."""
 
     total: Tally
@@ -58,12 +58,14 @@ class Standing:
     elo: float
     elo_low: float
     elo_high: float
-    level_within: float | None = None  # Elo; set if a sequential test has shown it
+    equal_within: float | None = None  # Elo; set if a sequential test has shown it
     conduct: tuple[Conduct, Conduct] = (Conduct(), Conduct())
-    played_out: "Standing | None" = None  # of the other games, if some but not all were forfeited
+    played_out: "MatchResult | None" = (
+        None  # of the other games, if some but not all were forfeited
+    )
 
     @property
-    def judged(self) -> "Standing":
+    def judged(self) -> "MatchResult":
         """The games on which the verdict rests."""
         return self.played_out or self
 
@@ -104,7 +106,7 @@ class Standing:
         if (stronger := self.judged.stronger) is not None:
             return f"{names[stronger]} is stronger"
         return (
-            f"level, within {self.level_within:g} Elo" if self.level_within else "too close to call"
+            f"level, within {self.equal_within:g} Elo" if self.equal_within else "too close to call"
         )
 
 
@@ -120,10 +122,10 @@ def fixed_length_interval(scores: Sequence[float]) -> tuple[float, float]:
     return mean - Z_95 * error, mean + Z_95 * error
 
 
-def standing_of(
+def result_of_match(
     outcomes: Sequence[Outcome],
     interval: Callable[[Sequence[float]], tuple[float, float]] = fixed_length_interval,
-) -> Standing:
+) -> MatchResult:
     """Sum up a match. The interval is over pairs, since two games on one opening are correlated."""
     total = Tally.of(outcomes)
     low, high = interval(pair_scores(outcomes))
@@ -132,8 +134,8 @@ def standing_of(
         elo_of(min(max(score, margin), 1 - margin))
         for score in (total.score, min(low, total.score), max(high, total.score))
     )
-    sound = [outcome for outcome in outcomes if not outcome.is_forfeited]
-    return Standing(
+    sound = [outcome for outcome in outcomes if not outcome.is_lost_by_fault]
+    return MatchResult(
         total=total,
         as_first=Tally.of([outcome for outcome in outcomes if outcome.number % 2 == 0]),
         as_second=Tally.of([outcome for outcome in outcomes if outcome.number % 2 == 1]),
@@ -142,7 +144,7 @@ def standing_of(
         elo_low=elo_low,
         elo_high=elo_high,
         conduct=(Conduct.of(outcomes, 0), Conduct.of(outcomes, 1)),
-        played_out=standing_of(sound, interval) if 0 < len(sound) < len(outcomes) else None,
+        played_out=result_of_match(sound, interval) if 0 < len(sound) < len(outcomes) else None,
     )
 
 

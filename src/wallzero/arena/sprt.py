@@ -14,7 +14,7 @@ import numpy as np
 
 from wallzero._support.arrays import Array
 from wallzero.arena.match import Match, Outcome, play_match
-from wallzero.arena.rating import Standing, pair_scores, standing_of
+from wallzero.arena.rating import MatchResult, pair_scores, result_of_match
 from wallzero.errors import EngineStartError
 from wallzero.workers.base import Workers
 from wallzero.workers.progress import Report
@@ -29,7 +29,7 @@ _HALVINGS = 30
 
 def play_until_clear(
     match: Match, margin: float, workers: Workers, report: Report
-) -> tuple[list[Outcome], Standing]:
+) -> tuple[list[Outcome], MatchResult]:
     """Stop once a player is stronger, or the two are within `margin` Elo, or the games run out.
 
     The result is checked after the same games for any number of workers, so it is reproducible.
@@ -46,11 +46,11 @@ def play_until_clear(
             _log.warning("The duel ends early: %s", error)  # A round that adds no game is the last.
         if not outcomes:
             raise KeyboardInterrupt
-        standing = standing_of(outcomes, anytime_interval)
+        standing = result_of_match(outcomes, anytime_interval)
         only_repeats = len(pair_scores(outcomes)) == evidence
         judged = standing.judged
         if -margin < judged.elo_low <= 0 <= judged.elo_high < margin:
-            return outcomes, replace(standing, level_within=margin)
+            return outcomes, replace(standing, equal_within=margin)
         is_over = len(outcomes) == len(match.games) or match.deadline.has_passed()
         if judged.stronger is not None or only_repeats or is_over:
             return outcomes, standing

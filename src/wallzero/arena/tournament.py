@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wallzero.arena.duel import Terms, make_match
+from wallzero.arena.duel import MatchOptions, make_match
 from wallzero.arena.elo_fit import fit_ratings
 from wallzero.arena.match import Match, Outcome, play_match
 from wallzero.arena.rating import Conduct, pair_scores
@@ -39,11 +39,13 @@ def _stands(outcome: Outcome) -> bool:
     A forfeit is replayed, since its cause may have been temporary. A loss on time is not: replaying
     it until it does not happen would favour a slow player.
     """
-    return not outcome.is_forfeited or outcome.cause is ForfeitCause.TIME
+    return not outcome.is_lost_by_fault or outcome.cause is ForfeitCause.TIME
 
 
 class Tournament:
-    def __init__(self, entrants: Sequence[Entrant], terms: Terms, results: ResultsFile) -> None:
+    def __init__(
+        self, entrants: Sequence[Entrant], terms: MatchOptions, results: ResultsFile
+    ) -> None:
         """Equal players enter once. An odd number of games is rounded up to whole pairs."""
         by_identity: dict[str, Entrant] = {}
         for entrant in entrants:
@@ -86,7 +88,7 @@ class Tournament:
     @property
     def forfeits(self) -> list[str]:
         outcomes = (outcome for pairing in self._pairings for outcome in pairing.outcomes)
-        return [str(outcome.forfeit) for outcome in outcomes if outcome.is_forfeited]
+        return [str(outcome.forfeit) for outcome in outcomes if outcome.is_lost_by_fault]
 
     def _conduct(self, seat: int) -> list[Conduct]:
         """The forfeits and overruns of an entrant, in each of its matches."""

@@ -21,9 +21,9 @@ from wallzero.net.architecture import Network
 from wallzero.net.cuda.choice import GpuNetwork, can_fuse
 from wallzero.net.cuda.cudnn import CudnnNetwork
 from wallzero.net.cuda.fused.network import FusedNetwork
-from wallzero.net.devices import is_cuda, naming_full_gpu, runtime_on
+from wallzero.net.devices import is_cuda, reporting_out_of_memory, runtime_on
 from wallzero.net.formats.checkpoint import Checkpoint
-from wallzero.net.modules import lively_network
+from wallzero.net.modules import fully_random_network
 from wallzero.self_play.games import SelfPlay, play_continuously, slots_after
 from wallzero.training.presets import resolve_settings
 from wallzero.training.run import driver
@@ -52,7 +52,7 @@ class GpuBench:
 
     @cached_property
     def _network(self) -> Network:
-        return lively_network(self._settings.architecture, self.seed)
+        return fully_random_network(self._settings.architecture, self.seed)
 
     def cudnn(self) -> float:
         precision = self._settings.precision
@@ -144,6 +144,6 @@ GPU_STAGES = {
 def run_gpu_stages(bench: GpuBench, names: Iterable[str], observer: Observer) -> dict[str, float]:
     figures = {}
     for name in names:
-        with observer.stage(GPU_STAGES[name].title, None), naming_full_gpu():
+        with observer.stage(GPU_STAGES[name].title, None), reporting_out_of_memory():
             figures[name] = GPU_STAGES[name].measure(bench)
     return figures

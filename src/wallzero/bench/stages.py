@@ -19,7 +19,7 @@ from wallzero.reference.planes import planes_of
 from wallzero.reference.rules import Board
 from wallzero.search.batched import Searcher
 from wallzero.search.cpu import CpuSearcher
-from wallzero.search.rule import Rule, rule_of
+from wallzero.search.rule import SearchRule, rule_of
 from wallzero.self_play.games import SelfPlay
 
 SearcherFactory: TypeAlias = Callable[[SelfPlay, str], AbstractContextManager[Searcher]]
@@ -70,7 +70,7 @@ class _Bitboard(NamedTuple):
         return _Bitboard(play(self.state, action), self.move_cap)
 
 
-def rule_for(plan: SelfPlay) -> Rule:
+def rule_for(plan: SelfPlay) -> SearchRule:
     return rule_of(plan.engine.settings, plan.engine.settings.max_moves)
 
 

@@ -5,7 +5,7 @@ from math import comb
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wallzero.arena.duel import Terms
+from wallzero.arena.duel import MatchOptions
 from wallzero.arena.elo_fit import Rating
 from wallzero.arena.results_file import ResultsFile
 from wallzero.arena.tournament import MAX_ENTRANTS, Entrant
@@ -29,7 +29,7 @@ _CHECKPOINTS_OF_SEVERAL = 4
 _SIMULATIONS, _MOST_GAMES_A_PAIRING, _GAMES_IN_ALL = 16, 20, 600
 
 
-class Effort(NamedTuple):
+class TournamentSize(NamedTuple):
     """The size of a report's tournament. A field of None takes a small default."""
 
     games: int | None = None  # between each two checkpoints
@@ -75,7 +75,7 @@ def _by_iteration(rows: Iterable[Mapping[str, Any]]) -> dict[int, Rating]:
 
 def play_for_ratings(
     factories: Mapping[Run, Factory | None],
-    effort: Effort,
+    effort: TournamentSize,
     file: Path,
     hardware: Hardware,
     observer: Observer,
@@ -103,7 +103,7 @@ def play_for_ratings(
     pairings = max(1, comb(len(players), 2))
     games = effort.games or min(_MOST_GAMES_A_PAIRING, max(2, _GAMES_IN_ALL // pairings))
     entrants = [Entrant(player, at if is_sole else None) for (_, at), player in players.items()]
-    table = hold_tournament(entrants, Terms(games), file, hardware, observer).players
+    table = hold_tournament(entrants, MatchOptions(games), file, hardware, observer).players
     # Equal players, such as two runs' first checkpoints, enter once under one of their names.
     identities = {player.name: player.identity for player in players.values()}
     rows = {identities[row["player"]]: row for row in table}

@@ -15,8 +15,8 @@ from wallzero.experiments.curves import TensorBoard
 from wallzero.experiments.ratings import (
     MAX_RUNS,
     REPORT_GAMES_FILE,
-    Effort,
     Ratings,
+    TournamentSize,
     play_for_ratings,
     stored_ratings,
 )
@@ -46,7 +46,7 @@ def make_report(
     table: Path | None,
     force: bool,
     tensorboard: bool,
-    effort: Effort,
+    effort: TournamentSize,
     hardware: Hardware | None,
     observer: Observer,
 ) -> ReportResult:
@@ -70,11 +70,13 @@ def make_report(
     variants = find_variants(runs, observer)
 
     ratings, are_enough = stored_ratings(factories)
-    if hardware and (effort != Effort() or not are_enough):
+    if hardware and (effort != TournamentSize() or not are_enough):
         try:
             ratings = play_for_ratings(factories, effort, games_file, hardware, observer)
         except WallzeroError as error:
-            if table or networks is not None or effort != Effort():  # The Elo was asked for.
+            if (
+                table or networks is not None or effort != TournamentSize()
+            ):  # The Elo was asked for.
                 raise
             state = "not up to date" if any(ratings.by_run.values()) else "left out"
             observer.warn(f"The Elo is {state}: {error}")

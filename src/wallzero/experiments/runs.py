@@ -175,7 +175,8 @@ def find_variants(runs: Sequence[Run], observer: Observer) -> list[Variant]:
 def _differences(runs: Sequence[Run]) -> list[str]:
     """List the traits that set the runs apart.
 
-    A setting that the user chooses also leaves the schedule, which is then no news of its own.
+    Setting a value by hand also takes it out of the schedule. So the schedule is listed only if
+    it alone separates some runs.
     """
 
     def kinds(keys: Sequence[str]) -> int:

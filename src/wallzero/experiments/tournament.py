@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from wallzero._support.files import holding, require_writable
-from wallzero.arena.duel import Terms
+from wallzero._support.files import locked, require_writable
+from wallzero.arena.duel import MatchOptions
 from wallzero.arena.results_file import ResultsFile
 from wallzero.arena.tournament import MAX_ENTRANTS, Entrant, Tournament
 from wallzero.errors import WallzeroError
@@ -42,11 +42,15 @@ class TournamentResult:
 
 
 def hold_tournament(
-    entrants: Sequence[Entrant], terms: Terms, file: Path, hardware: Hardware, observer: Observer
+    entrants: Sequence[Entrant],
+    terms: MatchOptions,
+    file: Path,
+    hardware: Hardware,
+    observer: Observer,
 ) -> TournamentResult:
     """Play the games that `file` lacks, and keep them there."""
     require_writable(file)
-    with holding(file.with_name(f".{file.name}.lock"), file):
+    with locked(file.with_name(f".{file.name}.lock"), file):
         event = Tournament(entrants, terms, ResultsFile(file))
         with observer.stage("Tournament", event.new_games) as report:
             warm_up_players(event.players if event.new_games else [])

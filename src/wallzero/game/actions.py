@@ -140,8 +140,8 @@ def random_action(state: State, key: int, scratch: Integers) -> int:
 def games_as_arrays(games: Sequence[Game]) -> dict[str, Array]:
     """Pack games for storage: all their `actions` in one array, and the index where each `ends`."""
     actions = np.array([action for game in games for action in game], np.uint8)
-    return {"actions": actions, "ends": np.cumsum([len(game) for game in games])}
+    return {"actions": actions, "ends": np.cumsum([len(game) for game in games], dtype=np.int64)}
 
 
 def games_of_arrays(arrays: Mapping[str, Array]) -> list[Game]:
-    return [tuple(each.tolist()) for each in np.split(arrays["actions"], arrays["ends"][:-1])]
+    return [tuple(each.tolist()) for each in np.split(arrays["actions"], arrays["ends"])[:-1]]

@@ -16,6 +16,7 @@ import numpy as np
 
 from wallzero._support.arrays import Integers
 from wallzero._support.jit import kernel
+from wallzero._support.rng import derive
 from wallzero.errors import InvalidBoardError
 
 SIZES = (3, 5, 7, 9)
@@ -124,6 +125,18 @@ def unpack(words: Integers) -> State:
 def identity(words: Integers) -> tuple[int, int, int]:
     """The packed words without the ply. States with equal identities have equal planes."""
     return words[0], words[1], words[2] & ((1 << _PLY_SHIFT) - 1)
+
+
+@kernel
+def hash_of(horizontal: int, vertical: int, rest: int) -> int:
+    """Hash the three words of a packed state, for a table's index."""
+    return derive(derive(derive(0, horizontal) ^ horizontal, vertical), rest)
+
+
+@kernel
+def with_ply(state: State, ply: int) -> State:
+    horizontal, vertical, pawn, rival, walls, rival_walls, size, _ = state
+    return State(horizontal, vertical, pawn, rival, walls, rival_walls, size, ply)
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from wallzero.net.operations import (
     PLANES,
+    Broadcast,
     Convolution,
     Dense,
     Linear,
@@ -16,7 +17,6 @@ from wallzero.net.operations import (
     Operation,
     Outputs,
     Pool,
-    Spread,
     SquareLogits,
     Tanh,
     WinMinusLoss,
@@ -43,7 +43,7 @@ def pooling(name: str, source: str, channels: int) -> Iterator[Operation]:
     yield Linear(features, source, channels, HEAD_CHANNELS, relu=True)
     yield Pool(pooled, features, HEAD_CHANNELS, ("mean", "max"))
     yield Linear(bias, pooled, 2 * HEAD_CHANNELS, channels)
-    yield Spread(spread, bias)
+    yield Broadcast(spread, bias)
     yield from residual(name, source, channels, bias=spread)
 
 
@@ -87,5 +87,5 @@ def _trunk(
     for number, kind in enumerate(kinds):
         trunk += BLOCKS[kind](f"blocks.{number}", trunk[-1].name, channels)
         if starts_as_identity and isinstance(trunk[-1], Convolution):
-            trunk[-1] = replace(trunk[-1], starts_silent=True)
+            trunk[-1] = replace(trunk[-1], has_zero_gain=True)
     return trunk

@@ -4,16 +4,14 @@ The whole position is the key, and the CPU network gives the same answer in any 
 never changes a result. Each cache belongs to one network.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from wallzero._support.arrays import Array, Integers
 from wallzero._support.jit import kernel
-from wallzero._support.rng import derive
-from wallzero.game.state import PACKED_WORDS, identity, is_blank
-from wallzero.net.evaluator import Evaluations
+from wallzero.game.state import PACKED_WORDS, hash_of, identity, is_blank
+from wallzero.net.evaluator import Evaluate, Evaluations
 
 DEFAULT_MEGABYTES = 128
 _SETTLED = -1
@@ -41,7 +39,7 @@ class _Query(NamedTuple):
 class CachedEvaluator:
     """An `Evaluator` that caches `network` and skips blank rows. 0 megabytes turns caching off."""
 
-    def __init__(self, network: Callable[[Integers], Evaluations], actions: int, megabytes: float):
+    def __init__(self, network: Evaluate, actions: int, megabytes: float):
         self._network = network
         self._actions, self.evaluated = actions, 0
         entry_bytes = 8 * (PACKED_WORDS + _BUCKETS_AN_ENTRY + 2) + 4 * (actions + 1)
@@ -79,7 +77,7 @@ class CachedEvaluator:
 @kernel
 def _bucket(table: _Table, words: Integers) -> int:
     horizontal, vertical, rest = identity(words)
-    return derive(derive(derive(0, horizontal) ^ horizontal, vertical), rest) % len(table.buckets)
+    return hash_of(horizontal, vertical, rest) % len(table.buckets)
 
 
 @kernel

@@ -72,7 +72,7 @@ def describe_device(device: str) -> str:
 
 
 @contextmanager
-def naming_full_gpu() -> Iterator[None]:
+def reporting_out_of_memory() -> Iterator[None]:
     """Turn a GPU's out-of-memory error into a WallzeroError, since a restart would not cure it."""
     try:
         yield

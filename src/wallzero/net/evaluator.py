@@ -1,7 +1,7 @@
 """The interface between a search and the network that evaluates its positions."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,10 @@ class Evaluations(NamedTuple):
         """The largest absolute difference in any logit or value; NaN if either side has a NaN."""
         gaps = [np.abs(ours - theirs).max() for ours, theirs in zip(self, other, strict=True)]
         return float(np.max(gaps))
+
+
+Evaluate: TypeAlias = Callable[[Integers], Evaluations]
+"""Evaluates packed `states[rows, 3]` on the host."""
 
 
 class Evaluator(Protocol):

@@ -11,12 +11,12 @@ from wallzero.game.encoding import PAWN, policy_lookup
 from wallzero.net.architecture import Architecture, Network
 from wallzero.net.operations import (
     PLANES,
+    Broadcast,
     Convolution,
     Dense,
     Linear,
     Outputs,
     Pool,
-    Spread,
     SquareLogits,
     Tanh,
     WinMinusLoss,
@@ -49,7 +49,7 @@ class NetworkModule(nn.Module):
                 shape = step.inputs, step.outputs, step.width
                 self._add(step.name, nn.Conv2d(*shape, padding=step.width // 2, bias=False))
                 self._add(step.norm, norm := nn.BatchNorm2d(step.outputs))
-                nn.init.constant_(norm.weight, not step.starts_silent)
+                nn.init.constant_(norm.weight, not step.has_zero_gain)
             elif isinstance(step, Linear | Dense):
                 squares = self.size**2 if isinstance(step, Dense) else 1
                 self._add(step.name, nn.Linear(squares * step.inputs, step.outputs))
@@ -79,7 +79,7 @@ class WeightlessOperations:
         parts = [squares.mean(1) if each == "mean" else squares.amax(1) for each in step.statistics]
         return torch.cat(parts, dim=1)
 
-    def spread(self, step: Spread, source: Tensor) -> Tensor:
+    def broadcast(self, step: Broadcast, source: Tensor) -> Tensor:
         return source[:, None, None].expand(-1, self._size, self._size, -1).contiguous()
 
     def square_logits(self, step: SquareLogits, source: Tensor, planes: Tensor) -> Tensor:
@@ -147,8 +147,8 @@ def random_network(architecture: Architecture, seed: int = 0) -> Network:
     return Network(architecture, to_arrays(new_module(architecture, seed).state_dict()))
 
 
-def lively_network(architecture: Architecture, seed: int = 0) -> Network:
-    """A random network for testing backends. Unlike a new one's, its batch norms all matter."""
+def fully_random_network(architecture: Architecture, seed: int = 0) -> Network:
+    """A network for testing backends. Its batch norms are random, so no block is the identity."""
     generator, weights = np.random.default_rng(seed), random_network(architecture, seed).weights
     for name, array in weights.items():
         if array.ndim == 1:

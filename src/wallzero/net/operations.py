@@ -16,13 +16,13 @@ Statistic: TypeAlias = Literal["mean", "max"]
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Operation:
     name: str  # of the result, and of the weights if it has any
     source: str
 
 
 @dataclass(frozen=True)
-class Convolution(_Step):
+class Convolution(_Operation):
     """`relu(batch_norm(convolve(source)) + added)`, by square."""
 
     inputs: int
@@ -30,11 +30,11 @@ class Convolution(_Step):
     norm: str  # the name of the batch norm's weights
     width: int = 3
     added: str | None = None
-    starts_silent: bool = False  # the norm's gain begins at zero
+    has_zero_gain: bool = False  # the norm's gain begins at zero
 
 
 @dataclass(frozen=True)
-class Linear(_Step):
+class Linear(_Operation):
     """A linear layer over the channels, applied to each square or to a value by board."""
 
     inputs: int
@@ -43,7 +43,7 @@ class Linear(_Step):
 
 
 @dataclass(frozen=True)
-class Dense(_Step):
+class Dense(_Operation):
     """A fully connected layer from the `inputs` channels of all squares to `outputs` by board."""
 
     inputs: int
@@ -52,7 +52,7 @@ class Dense(_Step):
 
 
 @dataclass(frozen=True)
-class Pool(_Step):
+class Pool(_Operation):
     """Global pooling: each statistic of each channel over the squares, concatenated."""
 
     inputs: int
@@ -60,27 +60,27 @@ class Pool(_Step):
 
 
 @dataclass(frozen=True)
-class Spread(_Step):
+class Broadcast(_Operation):
     """Broadcasts a value by board to every square."""
 
 
 @dataclass(frozen=True)
-class SquareLogits(_Step):
+class SquareLogits(_Operation):
     """Picks each action's logit from three scores a square; see `encoding.policy_lookup`."""
 
 
 @dataclass(frozen=True)
-class Tanh(_Step):
+class Tanh(_Operation):
     """Gives the position's value as the tanh of one number."""
 
 
 @dataclass(frozen=True)
-class WinMinusLoss(_Step):
+class WinMinusLoss(_Operation):
     """Gives the position's value as P(win) - P(loss), from the logits of win, draw and loss."""
 
 
 Operation: TypeAlias = (
-    Convolution | Linear | Dense | Pool | Spread | SquareLogits | Tanh | WinMinusLoss
+    Convolution | Linear | Dense | Pool | Broadcast | SquareLogits | Tanh | WinMinusLoss
 )
 
 
@@ -104,7 +104,7 @@ class Backend(Protocol[Value]):
 
     def pool(self, step: Pool, source: Value) -> Value: ...
 
-    def spread(self, step: Spread, source: Value) -> Value: ...
+    def broadcast(self, step: Broadcast, source: Value) -> Value: ...
 
     def square_logits(self, step: SquareLogits, source: Value, planes: Value) -> Value: ...
 
@@ -147,8 +147,8 @@ def _apply(backend: Backend[Value], step: Operation, source: Value, *others: Val
             return backend.dense(step, source)
         case Pool():
             return backend.pool(step, source)
-        case Spread():
-            return backend.spread(step, source)
+        case Broadcast():
+            return backend.broadcast(step, source)
         case SquareLogits():
             return backend.square_logits(step, source, *others)
         case Tanh():

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from wallzero.errors import WallzeroError
 from wallzero.game.position import Position, position_after
-from wallzero.players.base import Chooser, Conditions, MoveInfo, Turn
+from wallzero.players.base import Chooser, MoveInfo, PlayerContext, Turn
 
 Agent: TypeAlias = Callable[[Position], str]
 
@@ -29,23 +29,23 @@ def new_identity() -> str:
 class AgentPlayer:
     name: str
     agent: Agent
-    most_games: int = 1  # It may keep what it likes between the moves of a game.
+    concurrent_games: int = 1  # It may keep what it likes between the moves of a game.
     identity: str = field(default_factory=new_identity)
 
     @contextmanager
-    def open(self, conditions: Conditions) -> Iterator[Chooser]:
-        yield lambda turns: [self._choose(conditions, turn) for turn in turns]
+    def open(self, context: PlayerContext) -> Iterator[Chooser]:
+        yield lambda turns: [self._choose(context, turn) for turn in turns]
 
-    def _choose(self, conditions: Conditions, turn: Turn) -> int:
+    def _choose(self, context: PlayerContext, turn: Turn) -> int:
         """Ask the agent for a move. An error or an illegal move is a bug, and ends the match."""
-        position = position_after(conditions.start, turn.history)
+        position = position_after(context.start, turn.history)
         where = f"in game {turn.game}, at ply {len(turn.history) + 1} ({position.text})"
         began = time.perf_counter()
         try:
             move = self.agent(position)
         except Exception as error:
             raise WallzeroError(f"{self.name} raised {error!r} {where}") from error
-        conditions.note(turn, MoveInfo(seconds=time.perf_counter() - began))
+        context.note(turn, MoveInfo(seconds=time.perf_counter() - began))
         try:
             return position.action(move)
         except WallzeroError as error:

@@ -58,7 +58,7 @@ def review_games(
             reviewed.append(annotated(record, review, method))
             yield ReviewedGame(
                 record.moves,
-                marks=[MARKS.get(each.fault or "", "") for each in review.judgements],
+                marks=[MARKS.get(each.severity or "", "") for each in review.judgements],
                 chances=[each.chance_after for each in review.judgements],
                 accuracy=[review.accuracy(0), review.accuracy(1)],
                 note=note,
@@ -94,7 +94,7 @@ def annotated(record: Record, review: Review, method: str) -> Record:
 
 
 def _write_verdict(ply: Ply, judgement: Judgement, state: State) -> None:
-    if not (fault := judgement.fault):
+    if not (fault := judgement.severity):
         return
     line = [Ply(move) for move in name_moves(judgement.line[:_LONGEST_LINE], state)]
     line[-1].chance = round(100 * judgement.chance_before)

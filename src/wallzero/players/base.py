@@ -11,7 +11,7 @@ from wallzero.game.actions import Game
 from wallzero.game.state import State
 from wallzero.players.clock import TimeLeft
 
-SLOTS = 256  # games that a player without memory plays at once
+CONCURRENT_GAMES = 256  # for a player that keeps no state between moves
 _SUREST = 0.999  # the largest value that an unproven score stands for
 
 
@@ -74,7 +74,7 @@ class MoveInfo(NamedTuple):
     is_overrun: bool = False  # it took much longer than its time for a move
 
 
-class Conditions(NamedTuple):
+class PlayerContext(NamedTuple):
     """What a player is told before its games."""
 
     start: State
@@ -99,8 +99,8 @@ class PlayerSpec(Protocol):
         """A key that is equal only for players that play alike. Tournaments store games by it."""
 
     @property
-    def most_games(self) -> int:
+    def concurrent_games(self) -> int:
         """How many games it can play at once: 1 if it keeps work from one move to the next."""
 
-    def open(self, conditions: Conditions) -> AbstractContextManager[Chooser]:
+    def open(self, context: PlayerContext) -> AbstractContextManager[Chooser]:
         """Load what the player needs, before any clock runs, and yield its move chooser."""

@@ -24,7 +24,7 @@ from wallzero.game.state import (
     wall_action,
     wall_of,
 )
-from wallzero.players.base import SLOTS, Chooser, Conditions, Turn
+from wallzero.players.base import CONCURRENT_GAMES, Chooser, PlayerContext, Turn
 from wallzero.players.minimax import minimax_action
 
 
@@ -108,22 +108,22 @@ def load_kernels(start: State) -> None:
 @dataclass(frozen=True)
 class ScriptedPlayer:
     name: str = "random"  # one of SCRIPTS
-    most_games: int = SLOTS
+    concurrent_games: int = CONCURRENT_GAMES
 
     @property
     def identity(self) -> str:
         return self.name
 
     @contextmanager
-    def open(self, conditions: Conditions) -> Iterator[Chooser]:
-        load_kernels(conditions.start)
+    def open(self, context: PlayerContext) -> Iterator[Chooser]:
+        load_kernels(context.start)
         yield lambda turns: [SCRIPTS[self.name](turn) for turn in turns]
 
 
 @dataclass(frozen=True)
 class MinimaxPlayer:
     depth: int
-    most_games: int = SLOTS
+    concurrent_games: int = CONCURRENT_GAMES
 
     @property
     def name(self) -> str:
@@ -134,7 +134,7 @@ class MinimaxPlayer:
         return self.name
 
     @contextmanager
-    def open(self, conditions: Conditions) -> Iterator[Chooser]:
-        minimax_action(conditions.start, 1)  # loads its kernels
-        depth, is_late = self.depth, conditions.deadline.has_passed
+    def open(self, context: PlayerContext) -> Iterator[Chooser]:
+        minimax_action(context.start, 1)  # loads its kernels
+        depth, is_late = self.depth, context.deadline.has_passed
         yield lambda turns: [minimax_action(t.state, 1 if is_late() else depth) for t in turns]

@@ -10,7 +10,7 @@ from wallzero.game.actions import Game, state_after
 from wallzero.game.rules import NO_MOVE_CAP, is_lost
 from wallzero.game.state import State
 from wallzero.net.devices import CPU
-from wallzero.players.base import Chooser, Conditions, Forfeit, PlayerSpec, Turn
+from wallzero.players.base import Chooser, Forfeit, PlayerContext, PlayerSpec, Turn
 from wallzero.players.builtin import MinimaxPlayer, ScriptedPlayer
 from wallzero.players.levels import BY_NAME, LevelPlayer, find_level
 from wallzero.players.loading import SHIPPED, load_network_player, load_player
@@ -72,7 +72,7 @@ class Coach:
         info = self._timed.think(state, Limit(seconds=min(seconds, MOST_SECONDS)), stop)
         if info.candidates:
             for each, candidates in self._timed.along(state, info.line):
-                self.reviewer.learn(each, candidates)
+                self.reviewer.add_analysis(each, candidates)
         return info
 
     def _unfinished(self, game: Game, start: State | None) -> State:
@@ -93,7 +93,9 @@ def open_coach(name: str, size: int | None, walls: int | None) -> Iterator[Coach
     with ExitStack() as sessions:
         opponent = None
         if not isinstance(player, NetworkPlayer):
-            opponent = sessions.enter_context(player.open(Conditions(start, NO_MOVE_CAP, 1, CPU)))
+            opponent = sessions.enter_context(
+                player.open(PlayerContext(start, NO_MOVE_CAP, 1, CPU))
+            )
         yield Coach(player, start, opponent)
 
 

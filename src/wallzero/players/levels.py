@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wallzero._support.rng import Purpose, uniform
 from wallzero.errors import WallzeroError
-from wallzero.players.base import SLOTS, Chooser, Conditions, Forfeit, Turn
+from wallzero.players.base import CONCURRENT_GAMES, Chooser, Forfeit, PlayerContext, Turn
 from wallzero.players.builtin import load_kernels, random_move, steps_left
 from wallzero.players.network import NetworkPlayer
 from wallzero.search.engine import Engine
@@ -72,11 +72,13 @@ class LevelPlayer:
 
     level: Level
     engine: Engine
-    most_games: int = SLOTS
+    concurrent_games: int = CONCURRENT_GAMES
 
     def __post_init__(self) -> None:
         if self.level not in LEVELS:
-            raise WallzeroError(f"{self.level.name} has no number: give default a --movetime")
+            raise WallzeroError(
+                f"{self.level.name} is only for play; here, give default a --movetime"
+            )
 
     @property
     def name(self) -> str:
@@ -87,14 +89,14 @@ class LevelPlayer:
         return f"{self._searcher.identity} {self.level.carelessness}"
 
     @contextmanager
-    def open(self, conditions: Conditions) -> Iterator[Chooser]:
-        searcher, start = self._searcher, conditions.start
+    def open(self, context: PlayerContext) -> Iterator[Chooser]:
+        searcher, start = self._searcher, context.start
         engine = searcher.engine_for(start).engine
         # Load every kernel now, so that no move pays for it on a clock.
         engine.warm_up()
         engine.solution(start._replace(walls=0, rival_walls=0))
         load_kernels(start)
-        with replace(searcher, engine=engine).open(conditions) as search:
+        with replace(searcher, engine=engine).open(context) as search:
             yield partial(self.level.choose, search)
 
     @property

@@ -12,7 +12,7 @@ from wallzero.net.architecture import Architecture, Factory
 from wallzero.net.cache import DEFAULT_MEGABYTES
 from wallzero.net.formats.checkpoint import Checkpoint
 from wallzero.net.formats.loading import load_checkpoint, with_factory
-from wallzero.players.base import Chooser, Conditions, PlayerSpec
+from wallzero.players.base import Chooser, PlayerContext, PlayerSpec
 from wallzero.players.builtin import SCRIPTS, MinimaxPlayer, ScriptedPlayer
 from wallzero.players.levels import LevelPlayer, find_level
 from wallzero.players.minimax import MAX_DEPTH
@@ -53,11 +53,11 @@ class PlayerOnBoard:
         return self.player.identity
 
     @property
-    def most_games(self) -> int:
-        return self.player.most_games
+    def concurrent_games(self) -> int:
+        return self.player.concurrent_games
 
-    def open(self, conditions: Conditions) -> AbstractContextManager[Chooser]:
-        return self.player.open(conditions)
+    def open(self, context: PlayerContext) -> AbstractContextManager[Chooser]:
+        return self.player.open(context)
 
 
 def _names_a_kind(name: str) -> bool:

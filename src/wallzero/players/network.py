@@ -14,7 +14,15 @@ from wallzero.errors import InvalidBoardError
 from wallzero.game.layout import layout_of
 from wallzero.game.state import State, pack_all, starting_state
 from wallzero.net.architecture import Architecture, digest
-from wallzero.players.base import SLOTS, Chooser, Conditions, MoveInfo, PlayerSpec, Score, Turn
+from wallzero.players.base import (
+    CONCURRENT_GAMES,
+    Chooser,
+    MoveInfo,
+    PlayerContext,
+    PlayerSpec,
+    Score,
+    Turn,
+)
 from wallzero.search.batched import Searcher
 from wallzero.search.engine import Engine
 from wallzero.search.kernels.forest import NO_NOISE, requests_for
@@ -46,8 +54,8 @@ class NetworkPlayer:
         return self.token or digest(text, network.weights)
 
     @property
-    def most_games(self) -> int:
-        return SLOTS if self.limit == NO_LIMIT else 1
+    def concurrent_games(self) -> int:
+        return CONCURRENT_GAMES if self.limit == NO_LIMIT else 1
 
     @property
     def architecture(self) -> Architecture:
@@ -88,24 +96,24 @@ class NetworkPlayer:
         return BoardEngine(replace(self.engine, network=network), note)
 
     @contextmanager
-    def open(self, conditions: Conditions) -> Iterator[Chooser]:
+    def open(self, context: PlayerContext) -> Iterator[Chooser]:
         if self.limit == NO_LIMIT:
             with self.engine.searcher(
-                conditions.device, conditions.slots, conditions.move_cap, conditions.deadline
+                context.device, context.slots, context.move_cap, context.deadline
             ) as searcher:
-                yield partial(self._choose_together, searcher, conditions)
+                yield partial(self._choose_together, searcher, context)
         else:
-            timed = TimedSearch(self.engine, move_cap=conditions.move_cap)
+            timed = TimedSearch(self.engine, move_cap=context.move_cap)
             timed.warm_up()
-            yield lambda turns: [self._think(timed, conditions, turn) for turn in turns]
+            yield lambda turns: [self._think(timed, context, turn) for turn in turns]
 
-    def _think(self, timed: TimedSearch, conditions: Conditions, turn: Turn) -> int:
+    def _think(self, timed: TimedSearch, context: PlayerContext, turn: Turn) -> int:
         info = timed.think(turn.state, turn.clock.share(turn.state) if turn.clock else self.limit)
-        conditions.note(turn, MoveInfo(Score.of(info.value, info.plies)))
+        context.note(turn, MoveInfo(Score.of(info.value, info.plies)))
         return info.line[0]
 
     def _choose_together(
-        self, searcher: Searcher, conditions: Conditions, turns: Sequence[Turn]
+        self, searcher: Searcher, context: PlayerContext, turns: Sequence[Turn]
     ) -> list[int]:
         solutions = [self.engine.solution(turn.state) for turn in turns]
         open_turns = [turn for turn, solved in zip(turns, solutions, strict=True) if not solved]
@@ -115,7 +123,7 @@ class NetworkPlayer:
         actions = []
         for turn, solved in zip(turns, solutions, strict=True):
             action, value = (solved.line[0], solved.value) if solved else next(searched)
-            conditions.note(turn, MoveInfo(Score.of(value, len(solved.line) if solved else None)))
+            context.note(turn, MoveInfo(Score.of(value, len(solved.line) if solved else None)))
             actions.append(action)
         return actions
 

@@ -23,7 +23,7 @@ from wallzero.search.limit import Limit
 from wallzero.search.timed import Line, TimedSearch
 
 USUAL_SIMULATIONS = 256
-FAULTS = {"blunder": 0.3, "mistake": 0.15}  # by the winning chance that a move gives away
+LOSS_THRESHOLDS = {"blunder": 0.3, "mistake": 0.15}  # by the winning chance that a move gives away
 
 # A move whose loss seems to lie in a range is searched again with this many times the simulations.
 # The most go to moves that may or may not be blunders: a longer search often doubles a loss.
@@ -46,8 +46,8 @@ class Judgement(NamedTuple):
         return abs(self.chance_before - self.chance_after)
 
     @property
-    def fault(self) -> str | None:
-        return next((fault for fault, least in FAULTS.items() if self.loss >= least), None)
+    def severity(self) -> str | None:
+        return next((fault for fault, least in LOSS_THRESHOLDS.items() if self.loss >= least), None)
 
 
 class Review(NamedTuple):
@@ -57,7 +57,9 @@ class Review(NamedTuple):
     def accuracy(self, player: int) -> float | None:
         """Return a player's mean move score: 1 for no loss, halved for every 15 points lost."""
         losses = [each.loss for each in self.judgements if each.player == player]
-        return fmean(0.5 ** (loss / FAULTS["mistake"]) for loss in losses) if losses else None
+        return (
+            fmean(0.5 ** (loss / LOSS_THRESHOLDS["mistake"]) for loss in losses) if losses else None
+        )
 
 
 class Search(NamedTuple):
@@ -96,9 +98,11 @@ class Reviewer:
         self._analysed: dict[State, Sequence[Candidate]] = {}
 
     def review(self, start: State, game: Game, simulations: int = USUAL_SIMULATIONS) -> Review:
-        return next(each for each in self.drafts(start, game, simulations) if each.is_complete)
+        return next(
+            each for each in self.partial_reviews(start, game, simulations) if each.is_complete
+        )
 
-    def drafts(self, start: State, game: Game, simulations: int) -> Iterator[Review]:
+    def partial_reviews(self, start: State, game: Game, simulations: int) -> Iterator[Review]:
         """Yield the review as it stands before each search, and finally the complete review."""
         if len(self._searched) + len(self._analysed) > _REMEMBERED:
             self._searched.clear()
@@ -109,14 +113,18 @@ class Reviewer:
             judgements, wanted = self._pass_back(searches, simulations)
             if len(judgements) == len(game):
                 wanted += _retries(searches, judgements, _RETRIED * simulations)
-            due = [(search, effort) for search, effort in wanted if self._effort(search) < effort]
+            due = [
+                (search, budget)
+                for search, budget in wanted
+                if self._simulations_spent(search) < budget
+            ]
             yield Review(judgements, is_complete=not due)
             if not due:
                 return
-            search, effort = min(due, key=lambda each: each[1])
-            self._searched[search.state][search] = _Searched(effort, self.run(search, effort))
+            search, budget = min(due, key=lambda each: each[1])
+            self._searched[search.state][search] = _Searched(budget, self.run(search, budget))
 
-    def learn(self, state: State, candidates: Sequence[Candidate]) -> None:
+    def add_analysis(self, state: State, candidates: Sequence[Candidate]) -> None:
         """Keep the result of an outside search of `state`, to use where it is deeper than ours."""
         known = self._analysed.get(state)
         if candidates and not (known and known[0].visits > candidates[0].visits):
@@ -126,7 +134,7 @@ class Reviewer:
         actions, limit = search.actions, Limit(simulations, self._most_seconds)
         return self._timed.best_among(search.state, actions, limit) if actions else None
 
-    def _effort(self, search: Search) -> int:
+    def _simulations_spent(self, search: Search) -> int:
         return self._searched[search.state].get(search, _Searched(0, None)).simulations
 
     def _pass_back(
@@ -136,9 +144,9 @@ class Reviewer:
         *moves, end = searches
         judgements: list[Judgement] = []
         wanted = [] if is_lost(end.state) else [(end, simulations)]
-        if wanted and not self._effort(end):
+        if wanted and not self._simulations_spent(end):
             return [], wanted
-        # `value` rests on two searches: of the next position, and the one that it was found in.
+        # `sources` are the searches that `value` rests on. A suspected mistake deepens them.
         source, last = self._best_other(end)
         value, sources = (last.value, [source]) if last else (-1.0, [])
         for search in reversed(moves):
@@ -147,11 +155,11 @@ class Reviewer:
             source, other = self._best_other(search)
             if played.value < _WON:
                 wanted.append((search, simulations))
-                if not self._effort(search):
+                if not self._simulations_spent(search):
                     break
                 if other and other.value > played.value:
                     best, loss = other, (other.value - played.value) / 2
-                    wanted += product((source, *sources), _deeper_efforts(loss, simulations))
+                    wanted += product((source, *sources), _deeper_simulations(loss, simulations))
             sources = [search, *sources[-1:]] if best is played else [source]
             before, after = (first_players_chance(search.state, x.value) for x in (best, played))
             judgements.append(Judgement(search.state.ply % 2, before, after, best.actions))
@@ -178,16 +186,16 @@ class Reviewer:
         return max(by_move.values(), key=lambda pair: pair[1].value, default=(search, None))
 
 
-def _deeper_efforts(loss: float, simulations: int) -> list[int]:
+def _deeper_simulations(loss: float, simulations: int) -> list[int]:
     return [times * simulations for times, (low, high) in _DEEPER.items() if low <= loss <= high]
 
 
-def _retries(searches: Sequence[Search], judgements: Sequence[Judgement], effort: int) -> _Wanted:
+def _retries(searches: Sequence[Search], judgements: Sequence[Judgement], budget: int) -> _Wanted:
     """Return searches that try each missed wall on its player's previous and next turns."""
     wanted = []
     for ply, judgement in enumerate(judgements):
-        if judgement.fault and (wall := judgement.line[0]) >= PAWN_ACTIONS:
+        if judgement.severity and (wall := judgement.line[0]) >= PAWN_ACTIONS:
             for near in (ply - 2, ply + 2):
                 if 0 <= near < len(judgements) and wall != judgements[near].line[0]:
-                    wanted.append((Search(searches[near].state, only=wall), effort))
+                    wanted.append((Search(searches[near].state, only=wall), budget))
     return wanted

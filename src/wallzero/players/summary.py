@@ -63,9 +63,9 @@ def _summary(name: str, played: Sequence[tuple[int, ReviewedGame, int]]) -> Play
         actions = game.record.game
         states = accumulate(actions, play, initial=game.record.start)
         for state, action, judgement in zip(states, actions, game.review.judgements, strict=False):
-            if judgement.player != player or not judgement.fault:
+            if judgement.player != player or not judgement.severity:
                 continue
-            faults[judgement.fault] += 1
+            faults[judgement.severity] += 1
             kinds[_KINDS[action >= PAWN_ACTIONS, judgement.line[0] >= PAWN_ACTIONS]] += 1
             move, better = (name_moves([each], state)[0] for each in (action, judgement.line[0]))
             turn = f"{state.ply // 2 + 1}{'...' if player else '.'}"

@@ -13,7 +13,7 @@ from wallzero.reference.search import Asking, Evaluation, SearchResult, search
 from wallzero.search.batched import Searcher
 from wallzero.search.kernels.forest import Forest
 from wallzero.search.kernels.noise import root_noise
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 
 
 def board_of(state: State, move_cap: int | None = None) -> Board:
@@ -38,7 +38,7 @@ class ReferenceSearcher(Searcher):
     def __init__(
         self,
         evaluate: Callable[[list[Any]], Evaluations],
-        rule: Rule,
+        rule: SearchRule,
         position_of: Callable[[State, int], Any] = board_of,
     ) -> None:
         self._evaluate, self._rule, self._position_of = evaluate, rule, position_of

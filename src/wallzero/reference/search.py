@@ -11,7 +11,7 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Floats
 from wallzero.search.kernels import numerics
-from wallzero.search.rule import CLASSIC, GUMBEL, PUCT, Rule
+from wallzero.search.rule import CLASSIC, GUMBEL, PUCT, SearchRule
 
 exp = np.vectorize(numerics.exp, otypes=[np.float32])
 log = np.vectorize(numerics.log, otypes=[np.float32])
@@ -53,7 +53,7 @@ def ordered_sum(terms: Floats) -> np.float32:
 
 
 class Node(Generic[State]):
-    def __init__(self, position: State, evaluation: Evaluation, rule: Rule) -> None:
+    def __init__(self, position: State, evaluation: Evaluation, rule: SearchRule) -> None:
         self.position, self.actions, self.rule = position, position.actions(), rule
         self.value = evaluation.value
         logits = evaluation.logits[self.actions]
@@ -121,7 +121,7 @@ class Node(Generic[State]):
 
 
 def search(
-    position: State, rule: Rule, noise_of: Callable[[int], float]
+    position: State, rule: SearchRule, noise_of: Callable[[int], float]
 ) -> Asking[State, SearchResult]:
     root = Node(position, (yield position), rule)
     noise = np.array([noise_of(action) for action in root.actions], np.float32)

@@ -26,7 +26,7 @@ class Analysis(NamedTuple):
 
 
 def analyse_states(engine: Engine, states: Sequence[State]) -> list[Analysis]:
-    """Analyse states in batches by the network's own search. No result depends on its batch."""
+    """Analyse states in batches by the batched search. No result depends on its batch."""
     with engine.searcher(trees=len(states)) as searcher:
         results = searcher.search(requests_for(pack_all(states)))
     analyses = []
@@ -50,19 +50,17 @@ def analyse_lines(
     """Analyse a position and find up to `count` lines, of which the first is the analysis's own.
 
     With `seconds`, the lines share that time. Otherwise each gets the engine's simulations, and the
-    first comes from the network's own search.
+    first comes from the batched search.
     """
     require_unfinished(state)
     timed, actions, simulations = TimedSearch(engine), legal_actions(state), engine.settings.sims
     if seconds:
         timed.warm_up()
-        first, *others = timed.lines(state, Limit(seconds=seconds), count, actions)
-        heads = [each.best for each in (first, *others) if each.best.visits]
-        summary = first._replace(candidates=[] if first.is_solved else heads) if others else first
-        return _named(summary, state), [first, *others]
+        lines = timed.lines(state, Limit(seconds=seconds), count, actions)
+        return _named(lines[0], state), lines
     if not simulations and count > 1:
         raise WallzeroError("without simulations there is one line; the policy ranks the moves")
-    lines = [_solved(timed.own_search(state, simulations), engine, state)]
+    lines = [_solved(timed.batched_search(state, simulations), engine, state)]
     actions.remove(lines[0].line[0])
     if count > 1 and actions:
         lines += timed.lines(state, Limit(simulations), count - 1, actions)

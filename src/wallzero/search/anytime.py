@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,25 +17,25 @@ from wallzero._support.arrays import Integers
 from wallzero.game.actions import legal_actions
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import MAX_ACTIONS, State, pack_all, unpack
-from wallzero.net.evaluator import Evaluations
+from wallzero.net.evaluator import Evaluate, Evaluations
 from wallzero.search.graph import growth, reading
 from wallzero.search.graph.collector import collect
-from wallzero.search.graph.growth import LONGEST_PATH, MOST_LANES, LeafBatch, new_batch
-from wallzero.search.graph.judgement import Tuning
-from wallzero.search.graph.memory import NONE, OPEN, UNPROVEN, has_room, new_graph, node_for
+from wallzero.search.graph.growth import LONGEST_PATH, MAX_BATCH_SIZE, LeafBatch, new_batch
+from wallzero.search.graph.memory import EXPANDED, NONE, UNPROVEN, has_room, new_graph, node_for
+from wallzero.search.graph.selection import Tuning
 
 USUAL_TUNING = Tuning()
 
 _FEWEST_LANES = 4
 _WALKS_A_LANE = 4  # Many walks end without a leaf, at a transposition or a proof.
 _VISITS_A_LANE = 64  # A small graph is misled by many virtual losses, so batches grow with it.
-_JOBS = 2  # batches queued for each helper thread, so that it never waits for the next
-_SHORTER = 2  # With helpers, the graph's thread divides its own batches by this, to feed them.
+_BATCHES_A_HELPER = 2  # batches queued for each helper thread, so that it never waits for the next
+_OWN_BATCH_DIVISOR = (
+    2  # With helpers, the graph's thread divides its own batches by this, to feed them.
+)
 _CAP_HORIZON = 80  # plies; a move cap that is further off is ignored
-_ROOM_NEEDED = MOST_LANES * _WALKS_A_LANE + 1  # for a batch's walks, and for a new root
+_ROOM_NEEDED = MAX_BATCH_SIZE * _WALKS_A_LANE + 1  # for a batch's walks, and for a new root
 _COLLECTED_A_SECOND = 2e6  # nodes that garbage collection handles on a slow processor
-
-Evaluate: TypeAlias = Callable[[Integers], Evaluations]
 
 
 class Candidate(NamedTuple):
@@ -69,7 +69,7 @@ class AnytimeSearch:
         move_cap: int = NO_MOVE_CAP,
         tuning: Tuning = USUAL_TUNING,
     ) -> None:
-        self._evaluate, *self._assistants = evaluators
+        self._evaluate, *self._helpers = evaluators
         self._move_cap, self._tuning, self._batch = move_cap, tuning, new_batch()
         self.graph = new_graph(megabytes, least_nodes=4 * (MAX_ACTIONS + _ROOM_NEEDED))
         self._header = self.graph.header[0]
@@ -104,7 +104,7 @@ class AnytimeSearch:
     @property
     def steps_to_stop(self) -> int:
         """The time that `grow` may need to stop, counted in intervals between `is_done` calls."""
-        return 1 + _JOBS * _SHORTER * bool(self._assistants)
+        return 1 + _BATCHES_A_HELPER * _OWN_BATCH_DIVISOR * bool(self._helpers)
 
     def forget(self) -> None:
         self._keep(NONE)
@@ -121,7 +121,7 @@ class AnytimeSearch:
         self._keep(node_for(self.graph, state)[0])
         if self._root == NONE:
             self._keep(node_for(self.graph, state)[0])
-        if self.graph.nodes[self._root]["status"] != OPEN:
+        if self.graph.nodes[self._root]["status"] != EXPANDED:
             moves = np.array(actions or legal_actions(state))
             growth.open_root(self.graph, moves, self._evaluate(pack_all([state])), self._tuning)
         growth.link_wins(self.graph, self._batch, self._tuning)
@@ -168,33 +168,39 @@ class AnytimeSearch:
             return most - self.simulations - sum(job.leaves for job in jobs)
 
         with ExitStack() as threads:
-            for evaluate in self._assistants:
+            for evaluate in self._helpers:
                 thread = threads.enter_context(ThreadPoolExecutor(1))
-                jobs += [_Job(thread, evaluate) for _ in range(_JOBS)]
+                jobs += [_Job(thread, evaluate) for _ in range(_BATCHES_A_HELPER)]
             while not is_over and has_room(self.graph, _ROOM_NEEDED):
                 for job in jobs:
                     if not job.future or job.future.done():
                         self._take_back(job)
                         self._hand_out(job, unspent())
-                if len(states := self._gather(self._batch, unspent(), _SHORTER if jobs else 1)):
-                    growth.absorb(self.graph, self._batch, self._evaluate(states), self._tuning)
+                if len(
+                    states := self._select_leaves(
+                        self._batch, unspent(), _OWN_BATCH_DIVISOR if jobs else 1
+                    )
+                ):
+                    growth.expand_and_back_up(
+                        self.graph, self._batch, self._evaluate(states), self._tuning
+                    )
                 is_over = self.is_proven or (self.simulations > 0 and is_done()) or unspent() <= 0
             for job in jobs:
                 self._take_back(job)
         return is_over or self.is_proven
 
-    def _gather(self, batch: LeafBatch, most_walks: float, divisor: int = 1) -> Integers:
+    def _select_leaves(self, batch: LeafBatch, most_walks: float, divisor: int = 1) -> Integers:
         """Walk to a batch of leaves and return their states; none if the graph is full."""
-        lanes = min(max(self.simulations // _VISITS_A_LANE, _FEWEST_LANES), MOST_LANES)
+        lanes = min(max(self.simulations // _VISITS_A_LANE, _FEWEST_LANES), MAX_BATCH_SIZE)
         lanes = lanes // divisor if has_room(self.graph, _ROOM_NEEDED) else 0
         walks = int(min(_WALKS_A_LANE * lanes, most_walks))
-        return batch.states[: growth.gather(self.graph, batch, lanes, walks, self._tuning)]
+        return batch.states[: growth.select_leaves(self.graph, batch, lanes, walks, self._tuning)]
 
     def _hand_out(self, job: _Job, most_walks: float) -> None:
-        if len(states := self._gather(job.batch, most_walks)):
+        if len(states := self._select_leaves(job.batch, most_walks)):
             job.future, job.leaves = job.thread.submit(job.evaluate, states), len(states)
 
     def _take_back(self, job: _Job) -> None:
         if job.future:
-            growth.absorb(self.graph, job.batch, job.future.result(), self._tuning)
+            growth.expand_and_back_up(self.graph, job.batch, job.future.result(), self._tuning)
             job.future, job.leaves = None, 0

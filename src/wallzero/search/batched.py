@@ -11,7 +11,7 @@ from wallzero.errors import WallzeroError
 from wallzero.net.evaluator import Evaluator
 from wallzero.search.kernels import steps
 from wallzero.search.kernels.forest import REQUEST, RESULT, Forest, new_forest
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 
 
 class Searcher(ABC):
@@ -56,26 +56,26 @@ def require_finite(*results: Array) -> None:
         raise WallzeroError("the network's output on the GPU is not finite; try precision=fp32")
 
 
-def begin_search(forest: Forest, rule: Rule, evaluator: Evaluator, runtime: Runtime) -> None:
+def begin_search(forest: Forest, rule: SearchRule, evaluator: Evaluator, runtime: Runtime) -> None:
     """Evaluate the roots, choose their candidate moves, and plan the first step."""
     trees, lanes = len(forest.trees), len(forest.leaves)
-    runtime.launch(steps.plant, trees, forest, rule)
-    runtime.launch(steps.absorb, lanes, forest, evaluator(forest.leaves))
+    runtime.launch(steps.start_trees, trees, forest, rule)
+    runtime.launch(steps.expand_and_back_up, lanes, forest, evaluator(forest.leaves))
     runtime.launch(steps.open_roots, trees, forest, rule)
-    runtime.launch(steps.shortlist, trees, forest, rule)
+    runtime.launch(steps.sample_candidates, trees, forest, rule)
     runtime.launch(steps.plan, trees, forest, rule)
 
 
-def take_step(forest: Forest, rule: Rule, evaluator: Evaluator, runtime: Runtime) -> None:
+def take_step(forest: Forest, rule: SearchRule, evaluator: Evaluator, runtime: Runtime) -> None:
     """Run a simulation in each busy lane, and plan the next step. Finished trees do not change."""
     trees, lanes = len(forest.trees), len(forest.leaves)
     runtime.launch(steps.descend, lanes, forest, rule)
-    runtime.launch(steps.absorb, lanes, forest, evaluator(forest.leaves))
+    runtime.launch(steps.expand_and_back_up, lanes, forest, evaluator(forest.leaves))
     runtime.launch(steps.plan, trees, forest, rule)
 
 
-def end_search(forest: Forest, rule: Rule, runtime: Runtime) -> None:
-    runtime.launch(steps.conclude, len(forest.trees), forest, rule)
+def end_search(forest: Forest, rule: SearchRule, runtime: Runtime) -> None:
+    runtime.launch(steps.write_results, len(forest.trees), forest, rule)
 
 
 @kernel

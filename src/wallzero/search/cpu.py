@@ -14,7 +14,7 @@ from wallzero.search.kernels.forest import (
     new_forest,
     nodes_per_tree,
 )
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 
 MAX_TREES = 256
 FOREST_BYTES = 256 * 2**20
@@ -30,7 +30,7 @@ class CpuSearcher(BatchedSearcher):
     def __init__(
         self,
         evaluator: Evaluator,
-        rule: Rule,
+        rule: SearchRule,
         lanes: int = MAX_LANES,
         must_stop: Callable[[], bool] = _never,
     ) -> None:

@@ -16,7 +16,7 @@ from wallzero.search.kernels.forest import (
     nodes_per_tree,
     steps_needed,
 )
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 
 FREE_BATCH = 1024  # Up to about this size a batch takes constant time, so idle lanes cost little.
 SMALLEST_FOREST = 16
@@ -33,7 +33,9 @@ class CudaSearcher(BatchedSearcher):
     """The batched search on a GPU. A CUDA graph has fixed shapes, so each is captured for every
     size of forest that is used: the full size, half of it, a quarter, and so on."""
 
-    def __init__(self, evaluator: Evaluator, rule: Rule, runtime: Runtime, trees: int) -> None:
+    def __init__(
+        self, evaluator: Evaluator, rule: SearchRule, runtime: Runtime, trees: int
+    ) -> None:
         super().__init__(evaluator, runtime)
         self.capacity, self._host_rule = trees, rule
         self._rule = rule._replace(sweeps=copy_to(runtime, rule.sweeps))

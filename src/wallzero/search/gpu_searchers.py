@@ -8,7 +8,7 @@ from wallzero.net import devices
 from wallzero.net.architecture import Architecture, Network
 from wallzero.search.cuda import CudaSearcher
 from wallzero.search.kernels.forest import NODE, nodes_per_tree
-from wallzero.search.rule import Rule, rule_of
+from wallzero.search.rule import SearchRule, rule_of
 from wallzero.search.settings import SearchSettings
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def lend_searcher(
     from wallzero.net.cuda.runtime import CudaRuntime  # These import PyTorch.
 
     purpose = network.architecture, network.factory, settings, device, trees, move_cap
-    with devices.naming_full_gpu():
+    with devices.reporting_out_of_memory():
         runtime = CudaRuntime(devices.torch_device(device))
         if kept := next((each for each in _idle if each.purpose == purpose), None):
             _idle.remove(kept)
@@ -53,7 +53,7 @@ def lend_searcher(
     _idle[:] = [*_idle, kept][-MOST_KEPT:]
 
 
-def tree_bytes(architecture: Architecture, rule: Rule) -> int:
+def tree_bytes(architecture: Architecture, rule: SearchRule) -> int:
     """The GPU memory that one tree needs: its nodes, and a position's float32 activations."""
     activations = 4 * _LIVE_ACTIVATIONS * architecture.size**2 * architecture.channels
     return nodes_per_tree(rule) * NODE.itemsize + activations

@@ -28,7 +28,7 @@ class Puct(NamedTuple):
     dirichlet_share: np.float32
 
 
-class Rule(NamedTuple):
+class SearchRule(NamedTuple):
     kind: int
     sweeps: Array  # [candidates, sweep]: the size of each sweep, then zeros
     move_cap: int
@@ -44,7 +44,7 @@ _KINDS = {
 }
 
 
-def rule_of(settings: SearchSettings, move_cap: int = NO_MOVE_CAP) -> Rule:
+def rule_of(settings: SearchSettings, move_cap: int = NO_MOVE_CAP) -> SearchRule:
     """Build the rule for games that stop at ply `move_cap`. Only the Gumbel search sees the cap."""
     # Left without sweeps, the classic search gives the network's own policy and value.
     kind, schedule = _KINDS[settings.search] if settings.sims else (CLASSIC, puct_sweeps)
@@ -52,7 +52,7 @@ def rule_of(settings: SearchSettings, move_cap: int = NO_MOVE_CAP) -> Rule:
     sweeps = np.zeros((len(rows), max(map(len, rows)) + 1), np.uint8)
     for row, sizes in zip(sweeps, rows, strict=True):
         row[: len(sizes)] = sizes
-    return Rule(
+    return SearchRule(
         kind=kind,
         sweeps=sweeps,
         move_cap=move_cap if kind == GUMBEL else NO_MOVE_CAP,

@@ -17,10 +17,18 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Integers, Struct
 from wallzero._support.jit import kernel
-from wallzero._support.rng import derive
 from wallzero.game.bitboard import count_bits, distance, passages_of, path_lengths, whole_row
 from wallzero.game.rules import NO_MOVE_CAP, flipped, is_lost, list_actions, play
-from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, PAWN_ACTIONS, State, pack, unpack
+from wallzero.game.state import (
+    MAX_ACTIONS,
+    PACKED_WORDS,
+    PAWN_ACTIONS,
+    State,
+    hash_of,
+    pack,
+    unpack,
+    with_ply,
+)
 from wallzero.game.walls import free_slots
 from wallzero.search.graph.memory import UNPROVEN
 from wallzero.search.graph.proofs import TRACK, plies_to_end
@@ -135,12 +143,14 @@ class Solver:
         while (limit := min(needed)) <= most:
             bound, _ = yield from self._ask(state, limit, actions)
             if bound <= limit:
-                yield from self._follow(state, limit, actions)
+                yield from self._extract_line(state, limit, actions)
                 break
             needed[limit % 2] = bound
         self.is_finished = True
 
-    def _follow(self, state: State, plies: int, actions: Sequence[int] | None) -> Iterator[None]:
+    def _extract_line(
+        self, state: State, plies: int, actions: Sequence[int] | None
+    ) -> Iterator[None]:
         """Build `proof` move by move, for a position that ends in exactly `plies`."""
         line: list[int] = []
         for left in range(plies, 0, -1):
@@ -181,17 +191,11 @@ def _arrangements(state: State) -> int:
 
 
 @kernel
-def _with_limit(state: State, limit: int) -> State:
-    horizontal, vertical, pawn, rival, walls, rival_walls, size, _ = state
-    return State(horizontal, vertical, pawn, rival, walls, rival_walls, size, limit)
-
-
-@kernel
 def _look_up(memory: _Memory, state: State) -> tuple[int, bool]:
     """Find a position in the table. Returns its index and True, or an index to reuse and False."""
     key, table = memory.progress[0].key, memory.table
-    pack(_with_limit(state, state.ply % 2), key)
-    first = derive(derive(key[0], key[1]), key[2]) % (len(table) // 2) * 2
+    pack(with_ply(state, state.ply % 2), key)
+    first = hash_of(key[0], key[1], key[2]) % (len(table) // 2) * 2
     for index in (first, first + 1):
         known = table[index].key
         if known[2] == key[2] and known[0] == key[0] and known[1] == key[1]:
@@ -204,7 +208,7 @@ def _store(memory: _Memory, state: State, bound: int, work: int) -> None:
     index, is_known = _look_up(memory, state)
     entry = memory.table[index]
     if not is_known:
-        pack(_with_limit(state, state.ply % 2), entry.key)
+        pack(with_ply(state, state.ply % 2), entry.key)
         entry.lower, entry.upper, entry.work = 0, _NEVER, 0
     entry.work += work
     if bound <= state.ply:
@@ -250,7 +254,7 @@ def _bounds(memory: _Memory, state: State) -> tuple[int, int, int]:
 
 
 @kernel
-def _take(frame: _Frame, action: int, bound: int) -> None:
+def _update_best(frame: _Frame, action: int, bound: int) -> None:
     """Update a frame with the bound after one of its moves, and cut off if that decides it."""
     limit = unpack(frame.state).ply
     if bound < frame.best if limit % 2 else bound > frame.best:
@@ -260,7 +264,7 @@ def _take(frame: _Frame, action: int, bound: int) -> None:
 
 
 @kernel
-def _open(memory: _Memory, state: State, count: int) -> None:
+def _push_frame(memory: _Memory, state: State, count: int) -> None:
     """Open a frame with its first `count` actions, and queue those that `_bounds` cannot decide."""
     progress, limit = memory.progress[0], state.ply
     frame, is_attacking = memory.frames[progress.depth], limit % 2 == 1
@@ -270,12 +274,12 @@ def _open(memory: _Memory, state: State, count: int) -> None:
     after_a_wall = _fewest_plies(state, False)[0] if is_attacking and state.walls else 0
     for action in frame.actions[:count]:
         if is_attacking and action >= PAWN_ACTIONS and after_a_wall >= limit:
-            _take(frame, action, after_a_wall)
+            _update_best(frame, action, after_a_wall)
             break
         progress.positions += 1
-        lower, upper, standing = _bounds(memory, _with_limit(play(state, action), limit - 1))
+        lower, upper, standing = _bounds(memory, with_ply(play(state, action), limit - 1))
         if lower >= limit or upper < limit:
-            _take(frame, action, lower if lower >= limit else upper)
+            _update_best(frame, action, lower if lower >= limit else upper)
             if not frame.waiting:
                 return
         else:
@@ -291,7 +295,7 @@ def _begin(memory: _Memory, state: State, actions: Array) -> None:
     memory.progress[0].depth, frame = 0, memory.frames[0]
     for index, action in enumerate(actions):
         frame.actions[index] = action
-    _open(memory, state, len(actions) or list_actions(state, frame.actions))
+    _push_frame(memory, state, len(actions) or list_actions(state, frame.actions))
 
 
 @kernel
@@ -316,13 +320,13 @@ def _search(memory: _Memory, positions: int) -> bool:
         frame = memory.frames[progress.depth]
         state = unpack(frame.state)
         if frame.waiting:
-            child = _with_limit(play(state, _next_action(frame)), state.ply - 1)
+            child = with_ply(play(state, _next_action(frame)), state.ply - 1)
             progress.depth += 1
-            _open(memory, child, list_actions(child, memory.frames[progress.depth].actions))
+            _push_frame(memory, child, list_actions(child, memory.frames[progress.depth].actions))
         else:
             bound = min(frame.best + 1, _NEVER)
             _store(memory, state, bound, progress.positions - frame.began)
             progress.depth -= 1
             parent = memory.frames[progress.depth]
-            _take(parent, parent.action, bound)
+            _update_best(parent, parent.action, bound)
     return True

@@ -1,7 +1,7 @@
 """Searching one position at a time under a limit, as a playing engine does.
 
 There are two searches. The "anytime search" grows a graph against the clock, helped by the solver.
-The "network's own search" is the batched search of training, with a fixed number of simulations.
+The "batched search" is that of training, with a fixed number of simulations.
 """
 
 import math
@@ -23,10 +23,11 @@ from wallzero.game.race import Solution, solve_race
 from wallzero.game.rules import NO_MOVE_CAP, play
 from wallzero.game.state import State, pack_all
 from wallzero.net.cpu.choice import on_the_cpu
-from wallzero.search.anytime import USUAL_TUNING, AnytimeSearch, Candidate, Evaluate
+from wallzero.net.evaluator import Evaluate
+from wallzero.search.anytime import USUAL_TUNING, AnytimeSearch, Candidate
 from wallzero.search.cpu import CpuSearcher
 from wallzero.search.engine import Engine
-from wallzero.search.graph.judgement import Tuning
+from wallzero.search.graph.selection import Tuning
 from wallzero.search.kernels.forest import NO_NODE, NO_NOISE, ROOT, requests_for
 from wallzero.search.limit import Limit
 from wallzero.search.rule import rule_of
@@ -57,7 +58,7 @@ class SearchInfo(NamedTuple):
     simulations: int
     seconds: float
     candidates: Sequence[Candidate] = ()  # the moves searched, the best first
-    policy: Sequence[float] = ()  # by action: the improved policy of the network's own search
+    policy: Sequence[float] = ()  # by action: the improved policy of the batched search
     proof: Proof | None = None
     is_solved: bool = False  # the value is exact: there is a proof, or it is a drawn race
 
@@ -97,10 +98,10 @@ def expected_moves_to_go(state: State) -> float:
 
 
 class TimedSearch:
-    """Holds the anytime search, the solver and the network's own search, for one caller at a time.
+    """Holds the anytime search, the solver and the batched search, for one caller at a time.
 
     The anytime search and the solver stay within `megabytes` together, whatever the time and the
-    `threads`. The network's own search has one thread, its own tree and the engine's cache.
+    `threads`. The batched search has one thread, its own tree and the engine's cache.
     """
 
     def __init__(
@@ -143,7 +144,7 @@ class TimedSearch:
         start = self._engine.network.architecture.start._replace(walls=1, rival_walls=1)
         with event.install_listener("numba:compile", _CompilingNotice(tell)):
             self._engine.solution(start._replace(walls=0, rival_walls=0))
-            self.own_search(start, 2)
+            self.batched_search(start, 2)
             (action, *_) = self.anytime_search(start, Limit(seconds=0)).line
             state_after(start, [action_of(start, move_of(start, action))])  # as a protocol does
         self.forget()
@@ -152,14 +153,14 @@ class TimedSearch:
     def think(
         self, state: State, limit: Limit, stop: Event | None = None, noise_key: int = NO_NOISE
     ) -> SearchInfo:
-        """Choose a move: by the network's own search if `limit` has simulations, else anytime.
+        """Choose a move: by the batched search if `limit` has simulations, else anytime.
 
         `noise_key` seeds the former's root noise. Setting `stop` ends either search within a batch.
         """
         if limit.simulations is None or self._engine.solution(state):
             return self.anytime_search(state, limit, stop)
         timer = _Timer(limit.seconds, stop)
-        return self.own_search(state, limit.simulations, noise_key, timer.must_stop)
+        return self.batched_search(state, limit.simulations, noise_key, timer.must_stop)
 
     def anytime_search(
         self,
@@ -270,7 +271,7 @@ class TimedSearch:
         _, visits, value = graph.candidates()[0]
         return Line(graph.line(), value, 0 if graph.is_proven else visits)
 
-    def own_search(
+    def batched_search(
         self,
         state: State,
         simulations: int,

@@ -10,7 +10,7 @@ from wallzero._support.rng import Purpose
 from wallzero.arena.elo_fit import Rating
 from wallzero.arena.match import Match
 from wallzero.arena.openings import random_openings
-from wallzero.arena.rating import standing_of
+from wallzero.arena.rating import result_of_match
 from wallzero.net.architecture import Network
 from wallzero.players.levels import BY_NAME, LevelPlayer
 from wallzero.players.loading import load_network_player
@@ -78,7 +78,7 @@ def rate(
         players = ours, LevelPlayer(BY_NAME[level], anchor)
         openings = random_openings(start, games // 2, key, cap)
         match = Match(players, start, openings, range(games), cap, key)
-        found = standing_of(play_in_stage(stage, match, workers, stages))
+        found = result_of_match(play_in_stage(stage, match, workers, stages))
         guess = round(ANCHORS[level] + found.elo)
         if abs(found.elo) < _LOPSIDED or nearest_level(guess) == level:
             break

@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple, TypeVar
 from typer import Exit, Option
 
 from wallzero._support.deadline import INTERRUPTION
-from wallzero._support.files import holding
+from wallzero._support.files import locked
 from wallzero.training.run.watchdog import Heartbeat, RestartPolicy, supervise
 
 Result = TypeVar("Result")
@@ -78,7 +78,7 @@ def run_supervised(work: Callable[[Heartbeat], Result], supervision: Supervision
                 """Lock the run folder here too, since no child holds it between restarts."""
                 nonlocal has_lock
                 if folder and not has_lock and folder.is_dir():
-                    locks.enter_context(holding(folder / ".watchdog.lock", folder))
+                    locks.enter_context(locked(folder / ".watchdog.lock", folder))
                     has_lock = True
 
             def note(text: str) -> None:

@@ -1,18 +1,16 @@
 """Choosing how a CPU runs a network: by a user's own code, in integers, or in floats."""
 
-from collections.abc import Callable
 from functools import partial
 
-from wallzero._support.arrays import Integers
 from wallzero.net.architecture import Network
 from wallzero.net.cpu.inference import CpuNetwork
 from wallzero.net.cpu.integer_network import IntegerNetwork
 from wallzero.net.custom.function import evaluate_with
-from wallzero.net.evaluator import Evaluations
+from wallzero.net.evaluator import Evaluate
 
 
-def on_the_cpu(network: Network, is_quantized: bool = False) -> Callable[[Integers], Evaluations]:
-    if network.function:
+def on_the_cpu(network: Network, is_quantized: bool = False) -> Evaluate:
+    if network.function is not None:
         return partial(evaluate_with, network.function, network.architecture)
     if network.factory:
         import torch

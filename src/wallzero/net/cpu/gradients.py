@@ -1,6 +1,6 @@
 """Kernels for learning on a CPU: a Winograd convolution's backward pass, and batch norm.
 
-Activations are contiguous `[boards, size, size, channels]`. `of_x` is the loss's gradient with
+Activations are contiguous `[boards, size, size, channels]`. `grad_x` is the loss's gradient with
 respect to `x`. A layer computes `raw = convolve(inputs)`, `sum = batch_norm(raw) + skip` and
 `outputs = relu(sum)`.
 """
@@ -68,9 +68,9 @@ def combine(
 
 @kernel
 def relu_backward(
-    of_outputs: Floats, outputs: Floats, raw: Floats, of_sum: Floats, moments: Floats
+    grad_outputs: Floats, outputs: Floats, raw: Floats, grad_sum: Floats, moments: Floats
 ) -> None:
-    """Also sum `of_sum` and `of_sum * raw` over each board, into `moments[boards, 2, channels]`."""
+    """Also sum `grad_sum` and `grad_sum * raw` by board, into `moments[boards, 2, channels]`."""
     channels = raw.shape[3]
     for board in range(len(raw)):
         totals, products = moments[board, 0], moments[board, 1]
@@ -79,8 +79,10 @@ def relu_backward(
         for square in range(board * raw[0].size, (board + 1) * raw[0].size, channels):
             for channel in range(0, channels, PANEL):
                 here = square + channel
-                gradient = where_positive(load(outputs, here, PANEL), load(of_outputs, here, PANEL))
-                store(of_sum, here, gradient)
+                gradient = where_positive(
+                    load(outputs, here, PANEL), load(grad_outputs, here, PANEL)
+                )
+                store(grad_sum, here, gradient)
                 store(totals, channel, load(totals, channel, PANEL) + gradient)
                 product = gradient * load(raw, here, PANEL)
                 store(products, channel, load(products, channel, PANEL) + product)
@@ -90,40 +92,42 @@ def relu_backward(
 def convolve_backward(
     inputs: Floats,
     raw: Floats,
-    of_sum: Floats,
+    grad_sum: Floats,
     affine: Floats,
     reverse: PackedLayer,
     adds: bool,
-    of_inputs: Floats,
-    of_reverse: Floats,
-    of_raw: Floats,
+    grad_inputs: Floats,
+    grad_reverse: Floats,
+    grad_raw: Floats,
     scratch: Scratch,
     panels: Floats,
 ) -> None:
     """Write the gradients of a convolution's inputs and of its filters.
 
-    The first is the convolution of `of_raw` with the `reverse` filters, which are flipped and have
-    their inputs and outputs swapped. It is left out if `of_inputs` is empty, and is added to what
-    that holds if `adds`. The second reuses that convolution's transformed tiles, and so is the
+    The first is the convolution of `grad_raw` with the `reverse` filters, which are flipped and
+    have their inputs and outputs swapped. It is left out if `grad_inputs` is empty, and is added to
+    what that holds if `adds`. The second reuses that convolution's transformed tiles, and so is the
     gradient of the reverse filters in Winograd's domain: `[POINTS, inputs, outputs]`.
 
-    `of_raw` has room for the few boards that are transformed together, and is made for each group
-    of them from `of_sum`, `raw` and `affine`. `panels` is a view of `scratch.inputs`, cut into
+    `grad_raw` has room for the few boards that are transformed together, and is made for each group
+    of them from `grad_sum`, `raw` and `affine`. `panels` is a view of `scratch.inputs`, cut into
     panels as the right side of `multiply` is.
     """
-    for first in range(0, len(inputs), len(of_raw)):
-        end = min(first + len(of_raw), len(inputs))
-        combine(of_sum[first:end], raw[first:end], affine, False, of_raw)
-        transform_inputs(of_raw[: end - first], scratch)
+    for first in range(0, len(inputs), len(grad_raw)):
+        end = min(first + len(grad_raw), len(inputs))
+        combine(grad_sum[first:end], raw[first:end], affine, False, grad_raw)
+        transform_inputs(grad_raw[: end - first], scratch)
         _scatter_tiles(inputs[first:end], scratch.products)
         count = tiles_of(inputs[first:end])
         for point in range(POINTS):
             products = scratch.products[point]
-            by_channel = products[:count, : of_reverse.shape[1]].T
-            multiply(by_channel, panels[point, :, :count], first > 0, of_reverse[point])
-            if len(of_inputs):
+            by_channel = products[:count, : grad_reverse.shape[1]].T
+            multiply(by_channel, panels[point, :, :count], first > 0, grad_reverse[point])
+            if len(grad_inputs):
                 multiply(scratch.inputs[point, :count], reverse.weight[point], False, products)
-        transform_outputs(scratch.products, reverse.bias, Ending(adds, False), of_inputs[first:end])
+        transform_outputs(
+            scratch.products, reverse.bias, Ending(adds, False), grad_inputs[first:end]
+        )
 
 
 @inline_kernel

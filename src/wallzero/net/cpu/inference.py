@@ -16,13 +16,13 @@ from wallzero.net.cpu.winograd import Ending, convolve, new_scratch, pack_convol
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.folding import FoldedNetwork, Layer, fold
 from wallzero.net.operations import (
+    Broadcast,
     Convolution,
     Dense,
     Linear,
     NetworkGraph,
     Operation,
     Pool,
-    Spread,
     SquareLogits,
     Tanh,
     WinMinusLoss,
@@ -34,10 +34,10 @@ CHUNK = 36  # boards that pass through a layer while its weights are in the proc
 
 
 class CpuNetwork:
-    """An `Evaluator` that runs a network in float32 kernels. It is not thread-safe."""
+    """Runs a network in float32 kernels. It is not thread-safe."""
 
     def __init__(self, network: Network) -> None:
-        self.architecture, self.evaluated = network.architecture, 0
+        self.architecture = network.architecture
         self._planes_shape, self._actions = (
             self.architecture.planes_shape,
             self.architecture.actions,
@@ -59,7 +59,6 @@ class CpuNetwork:
             logits[chunk], values[chunk] = self._programs[boards].run(planes[chunk])
         if not (np.isfinite(logits).all() and np.isfinite(values).all()):
             raise WallzeroError("the network's output is not finite: its weights have diverged")
-        self.evaluated += rows
         return Evaluations(logits, values)
 
 
@@ -164,7 +163,7 @@ class _Program:
             self._call(heads.mean if statistic == "mean" else heads.maximum, squares, part)
         return outputs
 
-    def spread(self, step: Spread, source: Floats) -> Floats:
+    def broadcast(self, step: Broadcast, source: Floats) -> Floats:
         size = self._space.architecture.size
         outputs = self._space.buffer(step, size, size, source.shape[-1])
         return self._call(np.positive, source[:, None, None], outputs)

@@ -56,7 +56,7 @@ class _Buffers(NamedTuple):
 
 
 class IntegerNetwork:
-    """An `Evaluator` that convolves in int16, alike at any batch size. It is not thread-safe."""
+    """Runs a network in int16, alike at any batch size. It is not thread-safe."""
 
     @staticmethod
     def supports(architecture: Architecture) -> bool:
@@ -64,7 +64,7 @@ class IntegerNetwork:
 
     def __init__(self, network: Network) -> None:
         architecture, graph, layers = fold(network)
-        self._actions, self.evaluated = architecture.actions, 0
+        self._actions = architecture.actions
         size, _, planes = architecture.planes_shape
         channels = round_up(max(planes, architecture.channels), PANEL)
         trunk = [
@@ -104,7 +104,6 @@ class IntegerNetwork:
         )
         if not _evaluate(states, self._weights, self._buffers, results):
             raise WallzeroError("the network's output is not finite: its weights have diverged")
-        self.evaluated += rows
         return results
 
 

@@ -32,7 +32,7 @@ from wallzero.net.cpu.simd import (
     to_int16,
     zeros,
 )
-from wallzero.net.cpu.winograd import LINE, POINTS, gather_line, spread, transform_filters
+from wallzero.net.cpu.winograd import LINE, POINTS, gather_line, input_transform, transform_filters
 from wallzero.net.folding import Layer
 
 SIDE, SQUARES, TILES = 9, 81, 9
@@ -124,7 +124,7 @@ def _spread_line(
         here = start + 3 * tile * by_square
         c, d = _panel(source, here + by_square), _panel(source, here + 2 * by_square)
         e = _panel(source, here + 3 * by_square) if tile < 2 else int16_zeros(PANEL)
-        spreads = spread(a, b, c, d, e)
+        spreads = input_transform(a, b, c, d, e)
         for point in range(5):
             store(target, (first + tile * by_tile + point * by_point) * PANEL, spreads[point])
         a, b = d, e

@@ -136,7 +136,7 @@ class _WinogradBackend(ModuleBackend):
         if step.width == 1:  # PyTorch's matrix product is twice as quick as its convolution.
             raw = functional.linear(inputs, weight.flatten(1))
             total: Tensor = norm(raw.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-            return (total if added is None else total + added).relu()
+            return total.relu()
         if padding := -step.inputs % PANEL:
             inputs = functional.pad(inputs, (0, padding))
         apply: Callable[..., tuple[Tensor, Tensor]] = _Layer.apply
@@ -175,8 +175,8 @@ class _Layer(torch.autograd.Function):
         mean, mean_square = moments.sum(axis=0, dtype=np.float64) / count
         variance = np.maximum(mean_square - mean**2, 0)
         _track(norm, mean, variance * count / (count - 1))
-        precision = 1 / np.sqrt(variance + norm.eps)
-        scale, has_skip = gain * precision, skip is not None
+        inverse_std = 1 / np.sqrt(variance + norm.eps)
+        scale, has_skip = gain * inverse_std, skip is not None
         affine = np.array([scale, np.full_like(scale, has_skip), bias - mean * scale], np.float32)
 
         def normalise_shard(boards: slice, _: int, __: Scratch) -> None:
@@ -185,54 +185,54 @@ class _Layer(torch.autograd.Function):
         workspace.for_boards(normalise_shard, len(raw))
         context.save_for_backward(arguments[1])
         context.activations = inputs, raw, outputs
-        context.rest = workspace, mean, precision, scale
+        context.rest = workspace, mean, inverse_std, scale
         context.set_materialize_grads(False)
         return torch.from_numpy(outputs), arguments[0]
 
     @staticmethod
     def backward(context: Any, *gradients: Any) -> tuple[Tensor | None, ...]:
         (weight,), (inputs, raw, outputs) = context.saved_tensors, context.activations
-        workspace, mean, precision, scale = context.rest
-        of_outputs, of_sum = _array(gradients[0].contiguous()), workspace.empty(*raw.shape)
+        workspace, mean, inverse_std, scale = context.rest
+        grad_outputs, grad_sum = _array(gradients[0].contiguous()), workspace.empty(*raw.shape)
         moments = workspace.empty(len(raw), 2, len(weight))
 
         def gather_shard(boards: slice, _: int, __: Scratch) -> None:
-            arrays = of_outputs, outputs, raw, of_sum, moments
+            arrays = grad_outputs, outputs, raw, grad_sum, moments
             relu_backward(*(each[boards] for each in arrays))
 
         workspace.for_boards(gather_shard, len(raw))
         # Batch norm's backward pass (Ioffe and Szegedy, 2015), as one affine map by channel.
-        count, (of_bias, product) = raw.size // len(weight), moments.sum(axis=0, dtype=np.float64)
-        of_gain = (product - mean * of_bias) * precision
-        slope = -scale * precision * of_gain / count
-        affine = np.array([scale, slope, -scale * of_bias / count - slope * mean], np.float32)
+        count, (grad_bias, product) = raw.size // len(weight), moments.sum(axis=0, dtype=np.float64)
+        grad_gain = (product - mean * grad_bias) * inverse_std
+        slope = -scale * inverse_std * grad_gain / count
+        affine = np.array([scale, slope, -scale * grad_bias / count - slope * mean], np.float32)
         needs = context.needs_input_grad
         # The stem's inputs need no gradient, and it then reads none of the reverse filters.
-        if (of_inputs := _array(gradients[1])) is None:
-            of_inputs = workspace.empty(len(raw) if needs[0] else 0, *inputs.shape[1:])
+        if (grad_inputs := _array(gradients[1])) is None:
+            grad_inputs = workspace.empty(len(raw) if needs[0] else 0, *inputs.shape[1:])
         reverse = _packed(weight.transpose(0, 1)[: None if needs[0] else 0], is_flipped=True)
-        of_reverse = workspace.empty(min(SHARDS, len(raw)), POINTS, weight.shape[1], len(weight))
+        grad_reverse = workspace.empty(min(SHARDS, len(raw)), POINTS, weight.shape[1], len(weight))
 
         def propagate_shard(boards: slice, shard: int, scratch: Scratch) -> None:
-            of_raw = workspace.empty(TILES // math.ceil(raw.shape[1] / 3) ** 2, *raw.shape[1:])
+            grad_raw = workspace.empty(TILES // math.ceil(raw.shape[1] / 3) ** 2, *raw.shape[1:])
             panels = scratch.inputs.reshape(POINTS, -1, scratch.inputs.shape[2] // PANEL, PANEL)
             convolve_backward(
                 inputs[boards],
                 raw[boards],
-                of_sum[boards],
+                grad_sum[boards],
                 affine,
                 reverse,
                 gradients[1] is not None,
-                of_inputs[boards],
-                of_reverse[shard],
-                of_raw,
+                grad_inputs[boards],
+                grad_reverse[shard],
+                grad_raw,
                 scratch,
                 panels.swapaxes(1, 2)[:, : len(weight) // PANEL],
             )
 
-        workspace.for_shards(propagate_shard, len(raw), len(of_reverse))
-        of_weight = _unpacked(of_reverse.sum(axis=0))
-        results = of_inputs, of_weight, of_gain, of_bias, of_sum, None, None
+        workspace.for_shards(propagate_shard, len(raw), len(grad_reverse))
+        grad_weight = _unpacked(grad_reverse.sum(axis=0))
+        results = grad_inputs, grad_weight, grad_gain, grad_bias, grad_sum, None, None
         return tuple(
             torch.as_tensor(result, dtype=torch.float32) if is_needed else None
             for result, is_needed in zip(results, needs, strict=True)
@@ -267,7 +267,7 @@ def _packed(weight: Tensor, is_flipped: bool = False) -> PackedLayer:
     )
 
 
-def _unpacked(of_reverse: Floats) -> Tensor:
+def _unpacked(grad_reverse: Floats) -> Tensor:
     """The filters' gradient, from that of the reverse filters in Winograd's domain."""
-    of_filters = _filter_transform(True).T @ torch.from_numpy(of_reverse).flatten(1)
-    return of_filters.view(3, 3, *of_reverse.shape[1:]).permute(3, 2, 0, 1)
+    grad_filters = _filter_transform(True).T @ torch.from_numpy(grad_reverse).flatten(1)
+    return grad_filters.view(3, 3, *grad_reverse.shape[1:]).permute(3, 2, 0, 1)

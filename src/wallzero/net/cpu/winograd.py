@@ -88,7 +88,7 @@ def tiles_of(boards: Floats) -> int:
 
 
 @inline_kernel
-def spread(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Five:
+def input_transform(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Five:
     """The input transform along one axis."""
     odd, upper = d - b, d - c
     return (
@@ -101,7 +101,7 @@ def spread(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Five:
 
 
 @inline_kernel
-def gather(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Triple:
+def output_transform(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> Triple:
     """The output transform along one axis."""
     even = b + c
     return a + even + d, multiply_add(2, d, b - c), multiply_add(4, d, even) + e
@@ -136,7 +136,7 @@ def transform_inputs(boards: Floats, scratch: Scratch) -> None:
 def _spread_rows(board: Floats, across: int, channel: int, lines: Floats) -> None:
     for row in range(len(board)):
         for tile in range(across):
-            points = spread(
+            points = input_transform(
                 square_or_zeros(board, row, 3 * tile - 1, channel),
                 square_or_zeros(board, row, 3 * tile, channel),
                 square_or_zeros(board, row, 3 * tile + 1, channel),
@@ -150,7 +150,7 @@ def _spread_rows(board: Floats, across: int, channel: int, lines: Floats) -> Non
 @inline_kernel
 def _spread_columns(lines: Floats, corner: int, tiles: Floats, target: int) -> None:
     for column in range(5):
-        points = spread(
+        points = input_transform(
             load(lines, (corner + column) * PANEL, PANEL),
             load(lines, (corner + column + LINE) * PANEL, PANEL),
             load(lines, (corner + column + 2 * LINE) * PANEL, PANEL),
@@ -164,7 +164,7 @@ def _spread_columns(lines: Floats, corner: int, tiles: Floats, target: int) -> N
 @inline_kernel
 def gather_line(points: Floats, first: int, stride: int) -> Triple:
     """`gather` one register of channels, from five points that lie `stride` apart."""
-    return gather(
+    return output_transform(
         load(points, first, REGISTER),
         load(points, first + stride, REGISTER),
         load(points, first + 2 * stride, REGISTER),
@@ -196,7 +196,7 @@ def _transform_output(
         d = gather_line(products, first + 15 * stride, stride)
         e = gather_line(products, first + 20 * stride, stride)
         for column in range(3):
-            squares = gather(a[column], b[column], c[column], d[column], e[column])
+            squares = output_transform(a[column], b[column], c[column], d[column], e[column])
             for row in range(3):
                 if top + row < size and left + column < size:
                     offset = ((top + row) * size + left + column) * channels + channel

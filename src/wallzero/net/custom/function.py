@@ -10,13 +10,15 @@ from wallzero.game.encoding import encode_all
 from wallzero.net.architecture import Architecture, Function
 from wallzero.net.evaluator import Evaluations
 
+LOWEST_LOGIT = -1e30  # stands in for -inf, which a softmax cannot subtract
+
 
 def evaluate_with(function: Function, architecture: Architecture, states: Integers) -> Evaluations:
     planes = encode_all(states, architecture.planes_shape).astype(np.float32)
     answer = checked_pair(function(planes), len(states), architecture.actions, "the evaluator")
     logits, values = map(_as_floats, answer)
     # Masking illegal moves with -inf is usual, and the search reads only the legal ones.
-    logits = np.maximum(logits, np.float32(-1e30))
+    logits = np.maximum(logits, np.float32(LOWEST_LOGIT))
     if not np.isfinite(logits).all() or not (np.abs(values) <= 1).all():
         raise WallzeroError("the evaluator should return finite logits, and values from -1 to 1")
     return Evaluations(logits, values.reshape(-1))

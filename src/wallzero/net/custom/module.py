@@ -7,7 +7,7 @@ from wallzero._support.arrays import Integers
 from wallzero.errors import WallzeroError
 from wallzero.game.encoding import encode_all
 from wallzero.net.architecture import Architecture, Factory, Network
-from wallzero.net.custom.function import checked_pair
+from wallzero.net.custom.function import LOWEST_LOGIT, checked_pair
 from wallzero.net.evaluator import Evaluations
 from wallzero.net.modules import Prediction, to_arrays, to_tensors
 
@@ -105,4 +105,4 @@ class CustomNetwork:
         # Masking illegal moves with -inf is usual, and the search reads only the legal ones.
         if not ((logits < torch.inf).all() and values.isfinite().all()):
             raise WallzeroError("the output of network's module is not finite")
-        return Evaluations(logits.numpy(), values.numpy())
+        return Evaluations(logits.clamp(min=LOWEST_LOGIT).numpy(), values.numpy())

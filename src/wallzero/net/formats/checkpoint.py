@@ -39,7 +39,7 @@ class Checkpoint:
 
     @property
     def positions(self) -> int:
-        """Those that its run had played, and so its place in the schedule; 0 if none is known."""
+        """The positions that its run had played, which place it in the schedule; 0 if unknown."""
         return int(self.notes.get("run", {}).get("totals", self.notes).get("positions", 0))
 
     def arrays(self) -> dict[str, Array]:

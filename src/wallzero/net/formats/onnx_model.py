@@ -13,11 +13,11 @@ from wallzero.net.architecture import Network
 from wallzero.net.folding import FoldedNetwork, fold
 from wallzero.net.operations import (
     PLANES,
+    Broadcast,
     Convolution,
     Dense,
     Linear,
     Pool,
-    Spread,
     SquareLogits,
     Tanh,
     WinMinusLoss,
@@ -102,7 +102,7 @@ class _GraphBuilder:
         parts = [self._node(kind, source, axes=[1, 2], keepdims=0) for kind in kinds]
         return self._node("Concat", *parts, axis=1)
 
-    def spread(self, step: Spread, source: str) -> str:
+    def broadcast(self, step: Broadcast, source: str) -> str:
         size = self._folded.architecture.size
         one_square = self._node("Unsqueeze", source, np.array([1, 2]))
         return self._node("Expand", one_square, np.array([1, size, size, 1]))

@@ -10,10 +10,10 @@ from wallzero.game.actions import Game, name_moves
 from wallzero.players.base import (
     OUT_OF_TIME,
     Chooser,
-    Conditions,
     Forfeit,
     ForfeitCause,
     MoveInfo,
+    PlayerContext,
     Turn,
 )
 from wallzero.players.protocols.command import Command
@@ -37,7 +37,7 @@ class OutsidePlayer:
     command: Command
     limit: Limit  # as the driver's `limit_for` gave it
     patience: float  # seconds past the move's time before it has hung
-    most_games: int = 1
+    concurrent_games: int = 1
 
     @classmethod
     def load(
@@ -64,16 +64,16 @@ class OutsidePlayer:
         return f"{self.driver.prefix}:{words} {sorted(options.items())} {limit} {checksum}"
 
     @contextmanager
-    def open(self, conditions: Conditions) -> Iterator[Chooser]:
-        with closing(_Session(self, conditions)) as session:
+    def open(self, context: PlayerContext) -> Iterator[Chooser]:
+        with closing(_Session(self, context)) as session:
             yield lambda turns: [session.choose(turn) for turn in turns]
 
 
 class _Session:
     """A running engine. After any forfeit but a resignation, it is restarted for the next game."""
 
-    def __init__(self, player: OutsidePlayer, conditions: Conditions) -> None:
-        self._player, self._conditions = player, conditions
+    def __init__(self, player: OutsidePlayer, context: PlayerContext) -> None:
+        self._player, self._context = player, context
         self._running: tuple[EngineProcess, Driver] | None = None
         self._start_seconds = _FIRST_START * player.patience
         self._has_started = False
@@ -96,7 +96,7 @@ class _Session:
         self._running = None
 
     def _choose(self, turn: Turn) -> int:
-        player, start = self._player, self._conditions.start
+        player, start = self._player, self._context.start
         engine, driver = self._running or self._start()
         if self._game is None or turn.history[: len(self._game)] != self._game:
             engine.allow(self._start_seconds)
@@ -108,7 +108,7 @@ class _Session:
         move, score = self._search(engine, driver, turn)
         seconds = time.perf_counter() - began
         is_overrun = seconds > _OVERRUN_FACTOR * player.limit.seconds + _LAG_SECONDS
-        self._conditions.note(turn, MoveInfo(score, seconds, is_overrun))
+        self._context.note(turn, MoveInfo(score, seconds, is_overrun))
         try:
             _, action, _ = driver.notation.play(turn.state, move)
         except WallzeroError as error:
@@ -129,12 +129,12 @@ class _Session:
             raise
 
     def _start(self) -> tuple[EngineProcess, Driver]:
-        """A fault in the first start is the user's mistake. In a later one it forfeits a game."""
-        player, conditions = self._player, self._conditions
+        """An engine that cannot be run or set up is an error at first, and later forfeits."""
+        player, context = self._player, self._context
         try:
             words, options, _ = player.command
-            engine = EngineProcess(words, player.driver.environment, conditions.deadline)
-            driver = player.driver(engine, conditions.start, player.limit)
+            engine = EngineProcess(words, player.driver.environment, context.deadline)
+            driver = player.driver(engine, context.start, player.limit)
             self._running = engine, driver
             engine.allow(self._start_seconds)
             driver.greet(options)

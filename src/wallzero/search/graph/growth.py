@@ -10,13 +10,12 @@ from wallzero._support.jit import kernel
 from wallzero.game.rules import list_actions, play
 from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, State, pack, unpack
 from wallzero.net.evaluator import Evaluations
-from wallzero.search.graph.judgement import UNTRIED, Tuning, prove, revalue, select_edge
 from wallzero.search.graph.memory import (
-    AWAITED,
-    CLOSED,
+    EXPANDED,
     NONE,
-    OPEN,
+    PENDING,
     PRIOR_UNIT,
+    TERMINAL,
     UNPROVEN,
     Graph,
     GraphNode,
@@ -25,8 +24,9 @@ from wallzero.search.graph.memory import (
     node_for,
 )
 from wallzero.search.graph.proofs import TRACK, Track, plies_to_end
+from wallzero.search.graph.selection import UNTRIED, Tuning, mark_proven, revalue, select_edge
 
-MOST_LANES = 32
+MAX_BATCH_SIZE = 32
 LONGEST_PATH = 256
 
 
@@ -42,16 +42,16 @@ class LeafBatch(NamedTuple):
 
 def new_batch() -> LeafBatch:
     return LeafBatch(
-        paths=np.zeros((MOST_LANES, LONGEST_PATH), np.int32),
-        lengths=np.zeros(MOST_LANES, np.int64),
-        states=np.zeros((MOST_LANES, PACKED_WORDS), np.int64),
+        paths=np.zeros((MAX_BATCH_SIZE, LONGEST_PATH), np.int32),
+        lengths=np.zeros(MAX_BATCH_SIZE, np.int64),
+        states=np.zeros((MAX_BATCH_SIZE, PACKED_WORDS), np.int64),
         actions=np.zeros(MAX_ACTIONS, np.int64),
         track=np.zeros(1, TRACK),
     )
 
 
 @kernel
-def gather(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning: Tuning) -> int:
+def select_leaves(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning: Tuning) -> int:
     """Walk at most `walks` times, to fill up to `lanes` lanes. Returns how many were filled."""
     filled, root = 0, graph.nodes[graph.header[0].root]
     for _ in range(walks):
@@ -62,7 +62,7 @@ def gather(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning: Tunin
         if length == 0:
             break
         leaf = graph.nodes[graph.edges[path[length - 1]].child]
-        if leaf.status != AWAITED:
+        if leaf.status != PENDING:
             _back_up(graph, path[:length], tuning)
         elif is_new:
             for index in path[:length]:
@@ -74,7 +74,9 @@ def gather(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning: Tunin
 
 
 @kernel
-def absorb(graph: Graph, batch: LeafBatch, evaluations: Evaluations, tuning: Tuning) -> None:
+def expand_and_back_up(
+    graph: Graph, batch: LeafBatch, evaluations: Evaluations, tuning: Tuning
+) -> None:
     for lane in range(len(evaluations.values)):
         path = batch.paths[lane, : batch.lengths[lane]]
         for index in path:
@@ -108,7 +110,7 @@ def open_node(
     for action in actions:
         node.untried[action] = max(1, int(logits[action] * scale))
     choose_next_action(node)
-    node.status, node.plies, node.visits = OPEN, UNPROVEN, 1
+    node.status, node.plies, node.visits = EXPANDED, UNPROVEN, 1
     node.value = node.estimate = np.float32(value)
 
 
@@ -140,9 +142,9 @@ def _try(graph: Graph, parent: int, action: int, track: Track, tuning: Tuning) -
     if is_new:
         child, plies = graph.nodes[index], _proof(graph, state, track, tuning)
         if plies != UNPROVEN or state.ply >= graph.header[0].move_cap:
-            child.status, child.visits, child.value = CLOSED, 1, 0
+            child.status, child.visits, child.value = TERMINAL, 1, 0
         if plies != UNPROVEN:
-            prove(child, plies)
+            mark_proven(child, plies)
     return add_edge(graph, parent, action, index), is_new
 
 
@@ -166,7 +168,7 @@ def _walk(graph: Graph, path: Array, track: Track, tuning: Tuning) -> tuple[int,
         edge.repeats = child.walk == header.walks
         # If other paths have visited the child more, back up its value instead of going deeper.
         has_news = child.visits > edge.visits
-        if child.status != OPEN or child.plies != UNPROVEN or edge.repeats or has_news:
+        if child.status != EXPANDED or child.plies != UNPROVEN or edge.repeats or has_news:
             return depth + 1, is_new
     return len(path), False
 

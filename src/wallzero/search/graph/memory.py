@@ -6,9 +6,8 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Float32, Int32, Integers, Struct
 from wallzero._support.jit import kernel
-from wallzero._support.rng import derive
 from wallzero.game.rules import NO_MOVE_CAP
-from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, State, pack
+from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, State, hash_of, pack, with_ply
 
 NONE = 0  # as a node or an edge: the first of each array is never used
 NO_ACTION = -1
@@ -16,9 +15,9 @@ UNPROVEN = -1
 PRIOR_UNIT = 1 / 65535
 
 # The status of a node.
-AWAITED = 0  # a leaf that awaits its evaluation
-OPEN = 1  # evaluated, with priors
-CLOSED = 2  # decided by the rules alone, and without moves
+PENDING = 0  # a leaf that awaits its evaluation
+EXPANDED = 1  # evaluated, with priors
+TERMINAL = 2  # decided by the rules alone, and without moves
 
 _EDGES_A_NODE = 1.5
 _BUCKETS_A_NODE = 1
@@ -95,8 +94,7 @@ def has_room(graph: Graph, walks: int) -> bool:
 
 @kernel
 def bucket_of(graph: Graph, words: Integers) -> int:
-    hashed = derive(derive(derive(0, words[0]) ^ words[0], words[1]), words[2])
-    return hashed % len(graph.buckets)
+    return hash_of(words[0], words[1], words[2]) % len(graph.buckets)
 
 
 @kernel
@@ -109,24 +107,22 @@ def enter(graph: Graph, index: int) -> None:
 
 @kernel
 def node_for(graph: Graph, state: State) -> tuple[int, bool]:
-    """Find or create the node of a position, and say whether it is new. A new node is AWAITED.
+    """Find or create the node of a position, and say whether it is new. A new node is PENDING.
 
     The ply is part of the key only near the move cap. Otherwise the key has just whose turn it is.
     """
     header = graph.header[0]
-    horizontal, vertical, pawn, rival, walls, rival_walls, size, ply = state
-    if header.move_cap == NO_MOVE_CAP:
-        ply %= 2
+    ply = state.ply % 2 if header.move_cap == NO_MOVE_CAP else state.ply
     node = graph.nodes[header.nodes]
     words = node.state
-    pack(State(horizontal, vertical, pawn, rival, walls, rival_walls, size, ply), words)
+    pack(with_ply(state, ply), words)
     index = graph.buckets[bucket_of(graph, words)]
     while index != NONE:
         known = graph.nodes[index].state
         if known[0] == words[0] and known[1] == words[1] and known[2] == words[2]:
             return index, False
         index = graph.nodes[index].chain
-    node.status, node.plies, node.visits, node.walk = AWAITED, UNPROVEN, 0, 0
+    node.status, node.plies, node.visits, node.walk = PENDING, UNPROVEN, 0, 0
     node.last_edge, node.next_action = NONE, NO_ACTION
     enter(graph, header.nodes)
     header.nodes += 1

@@ -10,16 +10,16 @@ from wallzero.game.bitboard import passages_of
 from wallzero.game.rules import is_lost, pawn_actions, play
 from wallzero.game.state import PAWN_ACTIONS, State, unpack
 from wallzero.search.graph.growth import LeafBatch
-from wallzero.search.graph.judgement import Tuning, merit, q_value
-from wallzero.search.graph.memory import AWAITED, NONE, UNPROVEN, Graph, GraphNode
+from wallzero.search.graph.memory import NONE, PENDING, UNPROVEN, Graph, GraphNode
 from wallzero.search.graph.proofs import Track, plies_to_end
+from wallzero.search.graph.selection import Tuning, move_rank, q_value
 
 
 class RankedMove(Struct):
     action: Annotated[int, np.int64]
     visits: Annotated[int, np.int64]
     value: Annotated[float, np.float64]
-    # The rest is its `merit`.
+    # The rest is its `move_rank`.
     grade: Annotated[int, np.int64]
     score: Annotated[float, np.float64]
     tie_break: Annotated[float, np.float64]
@@ -46,10 +46,10 @@ def list_moves(graph: Graph, node: int, moves: Array, tuning: Tuning) -> int:
     count, index = 0, graph.nodes[node].last_edge
     while index != NONE:
         edge, move = graph.edges[index], moves[count]
-        if graph.nodes[edge.child].status != AWAITED:
+        if graph.nodes[edge.child].status != PENDING:
             move.action, move.visits = edge.action, max(1, edge.visits)
             move.value = q_value(graph, edge)
-            move.grade, move.score, move.tie_break = merit(graph, edge, tuning)
+            move.grade, move.score, move.tie_break = move_rank(graph, edge, tuning)
             count += 1
         index = edge.earlier
     return count
@@ -82,10 +82,10 @@ def _best_edge(graph: Graph, node: GraphNode, tuning: Tuning) -> int:
     best, highest, index = NONE, (0, 0.0, 0.0), node.last_edge
     while index != NONE:
         edge = graph.edges[index]
-        if graph.nodes[edge.child].status != AWAITED:
-            its_merit = merit(graph, edge, tuning)
-            if best == NONE or its_merit > highest:
-                best, highest = index, its_merit
+        if graph.nodes[edge.child].status != PENDING:
+            rank = move_rank(graph, edge, tuning)
+            if best == NONE or rank > highest:
+                best, highest = index, rank
         index = edge.earlier
     return best
 

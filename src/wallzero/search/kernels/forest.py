@@ -7,7 +7,7 @@ import numpy as np
 from wallzero._support.arrays import Array, Float32, Floats, Int32, Integers, Struct
 from wallzero._support.runtime import HOST, Runtime
 from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 from wallzero.search.settings import MAX_CONSIDERED
 
 MAX_LANES = 16
@@ -70,11 +70,11 @@ class Forest(NamedTuple):
     results: Array  # RESULT [trees]
 
 
-def nodes_per_tree(rule: Rule) -> int:
+def nodes_per_tree(rule: SearchRule) -> int:
     return 1 + int(rule.sweeps.sum(axis=1).max())
 
 
-def steps_needed(rule: Rule, lanes: int) -> Integers:
+def steps_needed(rule: SearchRule, lanes: int) -> Integers:
     """The steps that a tree takes, by its number of candidates."""
     steps: Integers = np.ceil(rule.sweeps / lanes).astype(np.int64).sum(axis=1)
     return steps

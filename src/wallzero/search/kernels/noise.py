@@ -8,13 +8,13 @@ from wallzero._support.jit import kernel
 from wallzero._support.rng import derive, uniform
 from wallzero.search.kernels.forest import NO_NOISE
 from wallzero.search.kernels.numerics import ONE, ZERO, exp, log
-from wallzero.search.rule import PUCT, Rule
+from wallzero.search.rule import PUCT, SearchRule
 
 _E = np.float32(math.e)
 
 
 @kernel
-def root_noise(key: int, action: int, rule: Rule) -> np.float32:
+def root_noise(key: int, action: int, rule: SearchRule) -> np.float32:
     """One action's noise: a Gumbel draw, or for PUCT a Gamma draw (to make a Dirichlet sample)."""
     if key == NO_NOISE:
         return ZERO

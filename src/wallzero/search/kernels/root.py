@@ -16,11 +16,11 @@ from wallzero.search.kernels.selection import (
     total_policy_weight,
     visits_of,
 )
-from wallzero.search.rule import CLASSIC, GUMBEL, PUCT, Rule
+from wallzero.search.rule import CLASSIC, GUMBEL, PUCT, SearchRule
 
 
 @kernel
-def choose_candidates(tree: Tree, root: Node, rule: Rule) -> None:
+def choose_candidates(tree: Tree, root: Node, rule: SearchRule) -> None:
     """Sample moves without replacement by the Gumbel top-k trick."""
     if rule.kind == PUCT:
         _mix_noise_into_priors(tree, root, rule.puct.dirichlet_share)
@@ -55,7 +55,7 @@ def _insert(tree: Tree, ranked: int, edge: int, score: np.float32) -> None:
 
 
 @kernel
-def _rank_survivors(tree: Tree, nodes: Array, rule: Rule) -> None:
+def _rank_survivors(tree: Tree, nodes: Array, rule: SearchRule) -> None:
     root = nodes[ROOT]
     summary = summarise(nodes, root, rule)
     for place in range(tree.survivors):
@@ -65,7 +65,7 @@ def _rank_survivors(tree: Tree, nodes: Array, rule: Rule) -> None:
 
 
 @kernel
-def plan_step(tree: Tree, nodes: Array, rule: Rule, lanes: int) -> None:
+def plan_step(tree: Tree, nodes: Array, rule: SearchRule, lanes: int) -> None:
     """Assign the next candidates of the sweep to the lanes, or none if the schedule has ended.
 
     Candidates are dropped only when a sweep starts, so the result does not depend on `lanes`.
@@ -86,7 +86,7 @@ def plan_step(tree: Tree, nodes: Array, rule: Rule, lanes: int) -> None:
 
 
 @kernel
-def write_result(tree: Tree, nodes: Array, rule: Rule, result: Result) -> None:
+def write_result(tree: Tree, nodes: Array, rule: SearchRule, result: Result) -> None:
     root = nodes[ROOT]
     summary = summarise(nodes, root, rule)
     total = total_policy_weight(nodes, root, summary)

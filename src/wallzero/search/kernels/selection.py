@@ -20,7 +20,7 @@ from wallzero.search.kernels.numerics import (
     exp,
     sqrt,
 )
-from wallzero.search.rule import CLASSIC, GUMBEL, PUCT, Rule
+from wallzero.search.rule import CLASSIC, GUMBEL, PUCT, SearchRule
 
 
 class Summary(NamedTuple):
@@ -44,7 +44,7 @@ def visits_of(nodes: Array, node: Node, edge: int) -> int:
 
 
 @kernel
-def summarise(nodes: Array, node: Node, rule: Rule) -> Summary:
+def summarise(nodes: Array, node: Node, rule: SearchRule) -> Summary:
     visits = most_visits = visited_edges = 0
     mass = weighted = ZERO
     low, high = -LOWEST, LOWEST
@@ -99,16 +99,16 @@ def total_policy_weight(nodes: Array, node: Node, summary: Summary) -> np.float3
 
 
 @kernel
-def select_edge(nodes: Array, node: Node, rule: Rule) -> int:
+def select_edge(nodes: Array, node: Node, rule: SearchRule) -> int:
     """Select the edge that a simulation follows from `node`. The lowest edge wins a tie."""
     summary = summarise(nodes, node, rule)
     if rule.kind == PUCT:
-        return _highest_upper_bound(nodes, node, summary, rule)
-    return _most_owed_visits(nodes, node, summary)
+        return _puct_selection(nodes, node, summary, rule)
+    return _gumbel_interior_selection(nodes, node, summary)
 
 
 @kernel
-def _most_owed_visits(nodes: Array, node: Node, summary: Summary) -> int:
+def _gumbel_interior_selection(nodes: Array, node: Node, summary: Summary) -> int:
     """The move whose share of visits lags furthest behind the improved policy (equation 14)."""
     per_weight = ONE / total_policy_weight(nodes, node, summary)
     per_visit = ONE / np.float32(summary.visits + 1)
@@ -123,7 +123,7 @@ def _most_owed_visits(nodes: Array, node: Node, summary: Summary) -> int:
 
 
 @kernel
-def _highest_upper_bound(nodes: Array, node: Node, summary: Summary, rule: Rule) -> int:
+def _puct_selection(nodes: Array, node: Node, summary: Summary, rule: SearchRule) -> int:
     """AlphaZero's PUCT, in which an unvisited move counts as a draw."""
     exploration = rule.puct.c_puct * sqrt(summary.visits + 1)
     best_edge, best_score = 0, LOWEST

@@ -16,7 +16,7 @@ from wallzero.search.kernels.tree import (
     take_evaluation,
     walk_to_leaf,
 )
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 
 
 @kernel
@@ -25,7 +25,7 @@ def _lanes(forest: Forest) -> int:
 
 
 @kernel
-def plant(forest: Forest, rule: Rule, first: int, stride: int) -> None:
+def start_trees(forest: Forest, rule: SearchRule, first: int, stride: int) -> None:
     """Start each tree, with its root as the only leaf."""
     lanes = _lanes(forest)
     for index in range(first, len(forest.trees), stride):
@@ -41,7 +41,7 @@ def plant(forest: Forest, rule: Rule, first: int, stride: int) -> None:
 
 
 @kernel
-def open_roots(forest: Forest, rule: Rule, first: int, stride: int) -> None:
+def open_roots(forest: Forest, rule: SearchRule, first: int, stride: int) -> None:
     for index in range(first, len(forest.trees), stride):
         request, root = forest.requests[index], forest.nodes[index, ROOT]
         if not is_blank(request.state):
@@ -52,20 +52,20 @@ def open_roots(forest: Forest, rule: Rule, first: int, stride: int) -> None:
 
 
 @kernel
-def shortlist(forest: Forest, rule: Rule, first: int, stride: int) -> None:
+def sample_candidates(forest: Forest, rule: SearchRule, first: int, stride: int) -> None:
     for index in range(first, len(forest.trees), stride):
         if not is_blank(forest.requests[index].state):
             choose_candidates(forest.trees[index], forest.nodes[index, ROOT], rule)
 
 
 @kernel
-def plan(forest: Forest, rule: Rule, first: int, stride: int) -> None:
+def plan(forest: Forest, rule: SearchRule, first: int, stride: int) -> None:
     for index in range(first, len(forest.trees), stride):
         plan_step(forest.trees[index], forest.nodes[index], rule, _lanes(forest))
 
 
 @kernel
-def descend(forest: Forest, rule: Rule, first: int, stride: int) -> None:
+def descend(forest: Forest, rule: SearchRule, first: int, stride: int) -> None:
     """Walk each busy lane to a leaf. A finished game is backed up at once, without the network."""
     lanes = _lanes(forest)
     for row in range(first, len(forest.leaves), stride):
@@ -85,7 +85,7 @@ def descend(forest: Forest, rule: Rule, first: int, stride: int) -> None:
 
 
 @kernel
-def absorb(forest: Forest, evaluations: Evaluations, first: int, stride: int) -> None:
+def expand_and_back_up(forest: Forest, evaluations: Evaluations, first: int, stride: int) -> None:
     lanes = _lanes(forest)
     for row in range(first, len(forest.leaves), stride):
         if not is_blank(forest.leaves[row]):
@@ -96,7 +96,7 @@ def absorb(forest: Forest, evaluations: Evaluations, first: int, stride: int) ->
 
 
 @kernel
-def conclude(forest: Forest, rule: Rule, first: int, stride: int) -> None:
+def write_results(forest: Forest, rule: SearchRule, first: int, stride: int) -> None:
     for index in range(first, len(forest.trees), stride):
         if not is_blank(forest.requests[index].state):
             write_result(forest.trees[index], forest.nodes[index], rule, forest.results[index])

@@ -10,7 +10,7 @@ from wallzero.net.evaluator import Evaluations
 from wallzero.search.kernels.forest import NO_NODE, ROOT, TERMINAL, UNOPENED, Node
 from wallzero.search.kernels.numerics import LOWEST, ONE, ZERO, exp
 from wallzero.search.kernels.selection import select_edge
-from wallzero.search.rule import Rule
+from wallzero.search.rule import SearchRule
 
 
 @kernel
@@ -29,7 +29,7 @@ def take_evaluation(node: Node, evaluations: Evaluations, row: int) -> None:
 
 
 @kernel
-def open_node(node: Node, rule: Rule) -> None:
+def open_node(node: Node, rule: SearchRule) -> None:
     """List a node's legal moves and turn their logits into priors.
 
     This is put off until a simulation passes through the node, since half of all nodes stay leaves.
@@ -49,7 +49,7 @@ def open_node(node: Node, rule: Rule) -> None:
 
 
 @kernel
-def walk_to_leaf(nodes: Array, root_edge: int, free_node: int, rule: Rule) -> int:
+def walk_to_leaf(nodes: Array, root_edge: int, free_node: int, rule: SearchRule) -> int:
     """Follow `root_edge`, then the rule's choices, to a new node or a terminal one."""
     index: int = ROOT
     edge = root_edge

@@ -13,7 +13,7 @@ import torch
 from wallzero._support.deadline import NEVER, Deadline
 from wallzero._support.resources import available_cores
 from wallzero.arena.background import BackgroundMatches
-from wallzero.net.devices import is_cuda, naming_full_gpu, runtime_on
+from wallzero.net.devices import is_cuda, reporting_out_of_memory, runtime_on
 from wallzero.training.distillation import open_teacher
 from wallzero.training.learner import Learners
 from wallzero.training.loop import Trainer, can_overlap
@@ -55,7 +55,10 @@ def train(
             observer.note(f"Nothing to do: ask for more than {reached} with --iterations")
             return state
 
-        with _open_workers(settings, state, machine, observer) as workers, naming_full_gpu():
+        with (
+            _open_workers(settings, state, machine, observer) as workers,
+            reporting_out_of_memory(),
+        ):
             if length.deadline is not None:
                 with observer.stage(_PREPARING, None):
                     _warm_up(settings, state, workers, machine)

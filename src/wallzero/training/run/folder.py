@@ -12,7 +12,7 @@ from typing import Any
 
 import tomli_w
 
-from wallzero._support.files import append_line, discard, holding, write_atomically
+from wallzero._support.files import append_line, discard, locked, write_atomically
 from wallzero.net.formats.archive import Archive, Format, write_archive
 from wallzero.net.formats.checkpoint import Checkpoint, save_checkpoint
 from wallzero.net.formats.loading import BEST_FILE
@@ -64,7 +64,7 @@ class RunFolder:
         return bool(self.iterations()) or self.latest_file.exists() or self.best_file.exists()
 
     def locked(self) -> AbstractContextManager[None]:
-        return holding(self.path / ".lock", self.path)
+        return locked(self.path / ".lock", self.path)
 
     def read_settings(self) -> dict[str, Any]:
         return read_settings_file(self.settings_file) if self.settings_file.exists() else {}

@@ -105,7 +105,7 @@ def duel(
 ) -> None:
     """Play A against B, each opening from both sides, and say which is stronger."""
     from wallzero.arena.description import records_of
-    from wallzero.arena.duel import Terms, make_match, play_duel
+    from wallzero.arena.duel import MatchOptions, make_match, play_duel
     from wallzero.arena.match import pairs_first
     from wallzero.game.records.writing import write_games, write_records
     from wallzero.players.loading import load_player, require_outside_engine, with_engine_options
@@ -124,7 +124,7 @@ def duel(
     )
     require_outside_engine((a, b), options)
     games = games or (2000 if sprt else 100)
-    terms = Terms(games, seed, openings, max_moves, size, walls, usual_start, control)
+    terms = MatchOptions(games, seed, openings, max_moves, size, walls, usual_start, control)
     match = make_match(a, b, terms)._replace(keeps_infos=records is not None)
     hardware = find_hardware(device, workers, ray)
     if out and records and out.resolve() == records.resolve():
@@ -173,7 +173,7 @@ def tournament(
     as_json: Json = False,
 ) -> None:
     """Play everyone against everyone, and fit one Elo table. Kept games are not played again."""
-    from wallzero.arena.duel import Terms
+    from wallzero.arena.duel import MatchOptions
     from wallzero.experiments.tournament import (
         RESULTS_FILE,
         hold_tournament,
@@ -190,7 +190,7 @@ def tournament(
     require_outside_engine([entrant.player for entrant in entrants], options)
     results = results or (run.path if (run := sole_run(players)) else Path()) / RESULTS_FILE
     control = _time_control(clock, sims, movetime)
-    terms = Terms(games, seed, openings, max_moves, size, walls, usual_start, control)
+    terms = MatchOptions(games, seed, openings, max_moves, size, walls, usual_start, control)
     held = hold_tournament(entrants, terms, results, find_hardware(device, workers, ray), Display())
     text = f"{held}\n{held.new_games:,} new games; all are kept in {results}."
     show(asdict(held) | {"results": str(results)}, text, as_json)

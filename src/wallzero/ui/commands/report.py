@@ -38,7 +38,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Draw a run's losses, Elo, speed and games in one picture, or compare several runs."""
-    from wallzero.experiments.ratings import Effort
+    from wallzero.experiments.ratings import TournamentSize
     from wallzero.experiments.report import make_report
     from wallzero.ui.progress import Display
     from wallzero.workers.hardware import find_hardware
@@ -49,7 +49,7 @@ def report(
         table=table,
         force=force,
         tensorboard=tensorboard,
-        effort=Effort(games, sims, checkpoints),
+        effort=TournamentSize(games, sims, checkpoints),
         hardware=find_hardware("cpu", workers) if play else None,
         observer=Display(),
     )

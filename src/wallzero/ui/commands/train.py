@@ -22,7 +22,7 @@ from wallzero.ui.supervision import (
 )
 
 DEFAULT_RUN = Path("runs/default")
-_CLUSTER_PATIENCE = 5
+_CLUSTER_STALL_FACTOR = 5
 _PRESETS = "quick, cpu, gpu, standard or fast"
 
 
@@ -101,8 +101,8 @@ def train(
     )
     farewell = f"Stopped. Finished iterations are saved; run the same command to continue {run}."
     # A cluster's nodes compile, and are given up for lost, while this machine is idle.
-    patience = stall_seconds * (1 if ray is None else _CLUSTER_PATIENCE)
-    supervision = Supervision(watchdog, patience, run, farewell)
+    stall_limit = stall_seconds * (1 if ray is None else _CLUSTER_STALL_FACTOR)
+    supervision = Supervision(watchdog, stall_limit, run, farewell)
     reached, best = run_supervised(partial(_train, request), supervision)
     text = f"{run} is at iteration {reached}; its best network is from iteration {best}."
     show({"run": str(run), "iterations": reached, "best_iteration": best}, text, as_json)

@@ -6,10 +6,10 @@ from typing import Any
 from wallzero._support.wording import counted
 from wallzero.arena.description import describe_search, limit_of
 from wallzero.arena.match import Match, Outcome
-from wallzero.arena.rating import Standing
+from wallzero.arena.rating import MatchResult
 
 
-def duel_result(match: Match, standing: Standing, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def duel_result(match: Match, standing: MatchResult, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     limits = [None if match.clock else limit_of(player) for player in match.players]
     return {
         "games": len(outcomes),
@@ -30,7 +30,7 @@ def duel_result(match: Match, standing: Standing, outcomes: Sequence[Outcome]) -
     }
 
 
-def duel_text(match: Match, standing: Standing, outcomes: Sequence[Outcome]) -> str:
+def duel_text(match: Match, standing: MatchResult, outcomes: Sequence[Outcome]) -> str:
     first, second = match.players
     rows = {"A first": standing.as_first, "A second": standing.as_second, "Total": standing.total}
     return "\n".join(
@@ -51,7 +51,7 @@ def duel_text(match: Match, standing: Standing, outcomes: Sequence[Outcome]) -> 
     )
 
 
-def _in_plain_words(whole: Standing) -> str:
+def _in_plain_words(whole: MatchResult) -> str:
     """The reason for the verdict, for a reader who has never heard of Elo."""
     if not whole.played_out and any(side.forfeits for side in whole.conduct):
         return "Every game was forfeited, so this duel does not show who plays better."
@@ -63,7 +63,7 @@ def _in_plain_words(whole: Standing) -> str:
         leader = f"{'AB'[standing.stronger]} won {max(wins, losses):,} {among}"
         return f"{leader} and lost {min(wins, losses):,}, a lead too large to be luck."
     both = f"A won {wins:,} and B won {losses:,} {among}"
-    if whole.level_within:
+    if whole.equal_within:
         return f"{both}, so they are about equally strong."
     if 2 * standing.distinct_games <= games:
         return f"{both}, but the same games came up again and again. Other openings would say more."
@@ -71,4 +71,4 @@ def _in_plain_words(whole: Standing) -> str:
 
 
 def _forfeits(outcomes: Sequence[Outcome]) -> list[str]:
-    return [f"game {each.number + 1}: {each.forfeit}" for each in outcomes if each.is_forfeited]
+    return [f"game {each.number + 1}: {each.forfeit}" for each in outcomes if each.is_lost_by_fault]

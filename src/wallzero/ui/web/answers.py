@@ -143,10 +143,12 @@ class Answers:
         """Review the record for as long as the time allows. A repeated request continues."""
         record, deadline = self._checked(question.record), time.monotonic() + question.seconds
         require_playable(record.start, self._start, "this board")
-        drafts = self._coach.reviewer.drafts(record.start, record.game, question.simulations)
-        review = next(drafts)
+        partial_reviews = self._coach.reviewer.partial_reviews(
+            record.start, record.game, question.simulations
+        )
+        review = next(partial_reviews)
         while not review.is_complete:
-            review = next(drafts)
+            review = next(partial_reviews)
             if stop.is_set() or time.monotonic() > deadline:
                 break
         record = annotated(record, review, f"{question.simulations} simulations")

@@ -15,7 +15,7 @@ from wallzero.game.encoding import PAWN
 from wallzero.net.architecture import Architecture
 from wallzero.net.cuda.fused.network import FusedNetwork
 from wallzero.net.devices import cause_of
-from wallzero.net.modules import lively_network, module_of
+from wallzero.net.modules import fully_random_network, module_of
 
 CHECKED_BATCHES = (30, 480, 1000, 2048)  # The kernel has a variant for each range of sizes.
 TOLERANCE = 0.03
@@ -42,9 +42,9 @@ def fault_in_child_process(architecture: Architecture, device: torch.device) -> 
 def disagreement(architecture: Architecture, device: torch.device) -> str | None:
     """Compare the kernel with PyTorch, and describe how they differ; None if they agree.
 
-    It uses `lively_network`, because a new network's blocks do nothing and would hide a fault.
+    It uses `fully_random_network`, since a new network's blocks do nothing and would hide a fault.
     """
-    network = lively_network(architecture)
+    network = fully_random_network(architecture)
     fused, planes = FusedNetwork(network, device), _random_planes(architecture)
     with torch.no_grad():
         expected = module_of(network).eval()(planes)

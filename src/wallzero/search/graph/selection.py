@@ -7,9 +7,9 @@ import numpy as np
 
 from wallzero._support.jit import kernel
 from wallzero.search.graph.memory import (
-    AWAITED,
     NO_ACTION,
     NONE,
+    PENDING,
     PRIOR_UNIT,
     UNPROVEN,
     Edge,
@@ -25,9 +25,11 @@ class Tuning(NamedTuple):
 
     c_puct: float = 1.0
     c_base: float = 19_652.0  # AlphaZero's: around so many visits, `c_puct` begins to grow
-    first_play: float = 0.06  # how much worse than its node an untried move is taken to be
+    fpu_reduction: float = 0.06  # how much worse than its node an untried move is taken to be
     temperature: float = 1.45  # of the priors: Gumbel's targets make a policy too sure for PUCT
-    value_weight: float = 6.0  # of a move's value, against the logarithm of its visits, in `merit`
+    value_weight: float = (
+        6.0  # of a move's value, against the logarithm of its visits, in `move_rank`
+    )
     selectivity: float = 2.0  # how much less a bad move counts in its node's value; see `revalue`
     tries_runs: bool = True
 
@@ -38,7 +40,7 @@ def is_won(node: GraphNode) -> bool:
 
 
 @kernel
-def prove(node: GraphNode, plies: int) -> None:
+def mark_proven(node: GraphNode, plies: int) -> None:
     node.plies, node.value = plies, np.float32(1 if plies % 2 else -1)
 
 
@@ -76,7 +78,7 @@ def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
     searched = visits * total / weights if visits else 0.0
     node.visits, node.value = 1 + visits, np.float32((node.estimate + searched) / (1 + visits))
     if shortest != UNPROVEN or is_lost:
-        prove(node, 1 + (longest if is_lost else shortest))
+        mark_proven(node, 1 + (longest if is_lost else shortest))
 
 
 @kernel
@@ -88,7 +90,7 @@ def select_edge(graph: Graph, node: GraphNode, tuning: Tuning) -> int:
     while index != NONE:
         edge = graph.edges[index]
         child = graph.nodes[edge.child]
-        if child.status != AWAITED and not is_won(child):
+        if child.status != PENDING and not is_won(child):
             if child.plies != UNPROVEN:
                 return int(index)
             visits, q = edge.visits + edge.in_flight, q_value(graph, edge)
@@ -98,14 +100,14 @@ def select_edge(graph: Graph, node: GraphNode, tuning: Tuning) -> int:
                 best, highest = index, score
         index = edge.earlier
     if node.next_action != NO_ACTION:
-        q = float(node.value) - tuning.first_play
+        q = float(node.value) - tuning.fpu_reduction
         if q + exploration * node.untried[node.next_action] > highest:
             return UNTRIED
     return best
 
 
 @kernel
-def merit(graph: Graph, edge: Edge, tuning: Tuning) -> tuple[int, float, float]:
+def move_rank(graph: Graph, edge: Edge, tuning: Tuning) -> tuple[int, float, float]:
     """Orders moves for playing: the shortest win first, and the longest defence among losses."""
     child = graph.nodes[edge.child]
     if child.plies == UNPROVEN:

@@ -1,4 +1,4 @@
-"""Duel the timed search against itself with some of its `Tuning` changed.
+"""Duel the anytime search against itself with some of its `Tuning` changed.
 
     python scripts/ablate.py temperature=1 c_puct=2,fpu_reduction=0.2 --movetime 20
 

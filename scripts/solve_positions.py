@@ -1,4 +1,4 @@
-"""Count the test positions in which the timed search finds a right move.
+"""Count the test positions in which the anytime search finds a right move.
 
     python scripts/solve_positions.py POSITIONS.jsonl --movetime 1000
 

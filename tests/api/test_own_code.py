@@ -106,6 +106,17 @@ def test_an_evaluator_may_be_an_empty_container():
     assert wallzero.analyse(wallzero.load_player(Memo(), **SMALL, sims=4), Position(**SMALL)).move
 
 
+def test_a_module_may_give_every_move_a_logit_of_minus_infinity(tmp_path):
+    class Masking(Perceptron):
+        def forward(self, planes):
+            logits, values = super().forward(planes)
+            return logits - np.inf, values
+
+    wallzero.train(tmp_path, iterations=0, network=Masking, **RUN)
+    player = wallzero.load_player(tmp_path, network=Masking, sims=4)
+    assert sum(wallzero.analyse(player, Position(**SMALL)).policy.values()) == pytest.approx(1)
+
+
 def test_an_agent_sees_each_position_with_its_moves():
     seen = []
 

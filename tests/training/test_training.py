@@ -162,6 +162,11 @@ def test_the_printed_schedule_gives_way_to_the_users_settings(
 def test_a_files_own_schedule_gives_way_only_to_options(tmp_path):
     (file := tmp_path / "mine.toml").write_text('sims = 5\nschedule = "9: sims=7, games=8"')
     assert gather_overrides(file, [], {"games": 4})["schedule"] == "9: sims=7"
+    file.write_text('student_channels = 64\nschedule = "9: blocks=5"')
+    with pytest.raises(wallzero.WallzeroError, match="not beside a student"):
+        resolve_settings({}, gather_overrides(file, [], {}))
+    file.write_text('schedule = "soon"')
+    assert gather_overrides(file, ["schedule="], {})["schedule"] == ""
 
 
 @pytest.mark.parametrize("name", ["sims", "learning_rate", "steps", "student_blocks"])

@@ -57,35 +57,35 @@ def duel(
     """
     workers, limit = Numbers.checked({"workers": workers}).workers, checked_limit(sims, movetime)
     control = clock_of(clock, (first, second), limit)
-    terms = checked_terms(
+    options = checked_options(
         MatchOptions(games, seed, None, max_moves, size, walls, usual_start, control), openings
     )
     match = make_match(
         spec_of("first", first, workers, limit),
         spec_of("second", second, workers, limit),
-        terms,
+        options,
     )._replace(keeps_infos=records is not None)
     hardware = find_hardware(instance("device", device, str), workers)
     if records_path := optional_path("records", records):
         require_replaceable(records_path, force)
-    outcomes, standing = play_duel(match, hardware)
+    outcomes, result = play_duel(match, hardware)
     if records_path:
         write_records(records_path, records_of(match, outcomes))
     return DuelResult(
-        *standing.total,
-        score=standing.total.score,
-        elo=standing.elo,
-        elo_low=standing.elo_low,
-        elo_high=standing.elo_high,
-        verdict=standing.verdict(("the first", "the second")),
+        *result.total,
+        score=result.total.score,
+        elo=result.elo,
+        elo_low=result.elo_low,
+        elo_high=result.elo_high,
+        verdict=result.verdict(("the first", "the second")),
         games=[name_moves(outcome.moves, match.start) for outcome in outcomes],
         forfeits=[str(outcome.forfeit) for outcome in outcomes if outcome.is_lost_by_fault],
     )
 
 
-def checked_terms(terms: MatchOptions, openings: AnyPath | None) -> MatchOptions:
+def checked_options(options: MatchOptions, openings: AnyPath | None) -> MatchOptions:
     numbers = {
-        name: value for name, value in terms._asdict().items() if name in Numbers.model_fields
+        name: value for name, value in options._asdict().items() if name in Numbers.model_fields
     }
     checked = Numbers.checked(numbers).model_dump(exclude_unset=True)
-    return terms._replace(**checked, openings=optional_path("openings", openings))
+    return options._replace(**checked, openings=optional_path("openings", openings))

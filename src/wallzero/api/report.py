@@ -50,9 +50,7 @@ def report(
         table=optional_path("table", table),
         force=instance("force", force, bool),
         tensorboard=instance("tensorboard", tensorboard, bool),
-        effort=TournamentSize(
-            None if games is None else asked.games, asked.sims, asked.checkpoints
-        ),
+        size=TournamentSize(None if games is None else asked.games, asked.sims, asked.checkpoints),
         hardware=find_hardware("cpu", asked.workers) if instance("play", play, bool) else None,
         observer=Observer(),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wallzero.api.arguments import AnyPath, Numbers, instance, one_or_many, optional_path, text_of
-from wallzero.api.duels import checked_terms
+from wallzero.api.duels import checked_options
 from wallzero.api.players import AnyPlayer, checked_limit, clock_of, spec_of
 from wallzero.api.report import checked_networks
 from wallzero.arena.duel import MatchOptions
@@ -56,7 +56,7 @@ def tournament(
     asked = Numbers.checked({"checkpoints": checkpoints, "workers": workers})
     players, limit = one_or_many("players", players), checked_limit(sims, movetime)
     control = clock_of(clock, players, limit)
-    terms = checked_terms(
+    options = checked_options(
         MatchOptions(games, seed, None, max_moves, size, walls, usual_start, control), openings
     )
     networks = checked_networks(network, asked.workers)
@@ -77,7 +77,7 @@ def tournament(
     hardware = find_hardware(instance("device", device, str), asked.workers)
     with TemporaryDirectory() as scratch:
         file = optional_path("results", results) or Path(scratch, RESULTS_FILE)
-        return hold_tournament(entrants, terms, file, hardware, Observer())
+        return hold_tournament(entrants, options, file, hardware, Observer())
 
 
 def _told_apart(players: Sequence[str | PlayerSpec]) -> list[str | PlayerSpec]:

@@ -35,23 +35,25 @@ class MatchOptions(NamedTuple):
     clock: TimeControl | None = None
 
 
-def make_match(first: PlayerSpec, second: PlayerSpec, terms: MatchOptions) -> Match:
-    players = (_on_the_clock(first), _on_the_clock(second)) if terms.clock else (first, second)
-    start = shared_start(players, terms.size, terms.walls)
-    cap = shared_move_cap(players, terms.max_moves)
-    if terms.usual_start and terms.openings:
+def make_match(first: PlayerSpec, second: PlayerSpec, options: MatchOptions) -> Match:
+    players = (_on_the_clock(first), _on_the_clock(second)) if options.clock else (first, second)
+    start = shared_start(players, options.size, options.walls)
+    cap = shared_move_cap(players, options.max_moves)
+    if options.usual_start and options.openings:
         raise WallzeroError("give either a file of openings or the usual start, not both")
-    if terms.usual_start:
+    if options.usual_start:
         openings: list[Game] = [()]
-    elif terms.openings is None:
-        openings = random_openings(start, (terms.games + 1) // 2, terms.seed, cap)
+    elif options.openings is None:
+        openings = random_openings(start, (options.games + 1) // 2, options.seed, cap)
     else:
-        openings = _read_openings(terms.openings, start, cap)
-    return Match(players, start, openings, range(terms.games), cap, terms.seed, clock=terms.clock)
+        openings = _read_openings(options.openings, start, cap)
+    return Match(
+        players, start, openings, range(options.games), cap, options.seed, clock=options.clock
+    )
 
 
 def _on_the_clock(player: PlayerSpec) -> PlayerSpec:
-    """Switch a network player to its timed search, which takes its limit from the clock."""
+    """Switch a network player to its anytime search, which takes its limit from the clock."""
     if isinstance(player, NetworkPlayer):
         return replace(player, limit=Limit(saves_time=True))
     return player

@@ -60,9 +60,7 @@ class MatchResult:
     elo_high: float
     equal_within: float | None = None  # Elo; set if a sequential test has shown it
     conduct: tuple[Conduct, Conduct] = (Conduct(), Conduct())
-    played_out: "MatchResult | None" = (
-        None  # of the other games, if some but not all were forfeited
-    )
+    played_out: "MatchResult | None" = None  # of the other games, if only some were forfeited
 
     @property
     def judged(self) -> "MatchResult":

@@ -46,14 +46,14 @@ def play_until_clear(
             _log.warning("The duel ends early: %s", error)  # A round that adds no game is the last.
         if not outcomes:
             raise KeyboardInterrupt
-        standing = result_of_match(outcomes, anytime_interval)
+        result = result_of_match(outcomes, anytime_interval)
         only_repeats = len(pair_scores(outcomes)) == evidence
-        judged = standing.judged
+        judged = result.judged
         if -margin < judged.elo_low <= 0 <= judged.elo_high < margin:
-            return outcomes, replace(standing, equal_within=margin)
+            return outcomes, replace(result, equal_within=margin)
         is_over = len(outcomes) == len(match.games) or match.deadline.has_passed()
         if judged.stronger is not None or only_repeats or is_over:
-            return outcomes, standing
+            return outcomes, result
 
 
 def anytime_interval(scores: Sequence[float]) -> tuple[float, float]:

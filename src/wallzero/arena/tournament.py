@@ -44,7 +44,7 @@ def _stands(outcome: Outcome) -> bool:
 
 class Tournament:
     def __init__(
-        self, entrants: Sequence[Entrant], terms: MatchOptions, results: ResultsFile
+        self, entrants: Sequence[Entrant], options: MatchOptions, results: ResultsFile
     ) -> None:
         """Equal players enter once. An odd number of games is rounded up to whole pairs."""
         by_identity: dict[str, Entrant] = {}
@@ -57,22 +57,22 @@ class Tournament:
         # Sorted by identity, so that a stored match is found in whatever order they were listed.
         self._entrants = [by_identity[identity] for identity in sorted(by_identity)]
         self.players = [entrant.player for entrant in self._entrants]
-        start = shared_start([each.player for each in entrants], terms.size, terms.walls)
-        games = terms.games + terms.games % 2
-        self._terms = terms._replace(games=games, size=start.size, walls=start.walls)
+        start = shared_start([each.player for each in entrants], options.size, options.walls)
+        games = options.games + options.games % 2
+        self._options = options._replace(games=games, size=start.size, walls=start.walls)
         self._results = results
         self._pairings = [self._pair(*seats) for seats in combinations(range(len(by_identity)), 2)]
-        self.new_games = sum(self._terms.games - len(each.outcomes) for each in self._pairings)
+        self.new_games = sum(self._options.games - len(each.outcomes) for each in self._pairings)
 
     def _pair(self, first: int, second: int) -> _Pairing:
-        match = make_match(self.players[first], self.players[second], self._terms)
+        match = make_match(self.players[first], self.players[second], self._options)
         # Random openings follow from the seed, and more games only add to them.
-        book = list(match.openings) if self._terms.openings or self._terms.usual_start else None
+        book = list(match.openings) if self._options.openings or self._options.usual_start else None
         identities = [player.identity for player in match.players]
         conditions = identities, tuple(match.start), match.move_cap, match.seed, book
         clock = str(match.clock or "")  # Empty without a clock, so older keys stay valid.
         key = hashlib.sha256(f"{conditions!r}{clock}".encode()).hexdigest()
-        kept = self._results.outcomes(key, match.start)[: self._terms.games]
+        kept = self._results.outcomes(key, match.start)[: self._options.games]
         return _Pairing((first, second), match, key, list(takewhile(_stands, kept)))
 
     def play(self, workers: Workers, report: Report) -> list[RatedPlayer]:
@@ -102,7 +102,7 @@ class Tournament:
             distinct = [score for score in pair_scores(outcomes) for _ in range(2)]
             for table, scores in (evidence, distinct), (points, [each.score for each in outcomes]):
                 table[seats], table[seats[::-1]] = sum(scores), len(scores) - sum(scores)
-        games = self._terms.games * (count - 1)
+        games = self._options.games * (count - 1)
         rows = [
             RatedPlayer(
                 player=player.name,

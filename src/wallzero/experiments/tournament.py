@@ -43,7 +43,7 @@ class TournamentResult:
 
 def hold_tournament(
     entrants: Sequence[Entrant],
-    terms: MatchOptions,
+    options: MatchOptions,
     file: Path,
     hardware: Hardware,
     observer: Observer,
@@ -51,10 +51,10 @@ def hold_tournament(
     """Play the games that `file` lacks, and keep them there."""
     require_writable(file)
     with locked(file.with_name(f".{file.name}.lock"), file):
-        event = Tournament(entrants, terms, ResultsFile(file))
+        event = Tournament(entrants, options, ResultsFile(file))
         with observer.stage("Tournament", event.new_games) as report:
             warm_up_players(event.players if event.new_games else [])
-            with open_workers(hardware, max(1, min(terms.games, event.new_games))) as workers:
+            with open_workers(hardware, max(1, min(options.games, event.new_games))) as workers:
                 table = event.play(workers, report)
     return TournamentResult([row.model_dump() for row in table], event.new_games, event.forfeits)
 

@@ -41,7 +41,7 @@ class NetworkPlayer:
     name: str
     engine: Engine
     is_noisy: bool = False
-    limit: Limit = NO_LIMIT  # of a timed search on one CPU core, in place of the engine's own
+    limit: Limit = NO_LIMIT  # of an anytime search on one CPU core, in place of the engine's own
     token: str = ""  # the identity of a user's evaluator, which has no weights to be known by
 
     @property

@@ -57,9 +57,8 @@ class Review(NamedTuple):
     def accuracy(self, player: int) -> float | None:
         """Return a player's mean move score: 1 for no loss, halved for every 15 points lost."""
         losses = [each.loss for each in self.judgements if each.player == player]
-        return (
-            fmean(0.5 ** (loss / LOSS_THRESHOLDS["mistake"]) for loss in losses) if losses else None
-        )
+        halving = LOSS_THRESHOLDS["mistake"]
+        return fmean(0.5 ** (loss / halving) for loss in losses) if losses else None
 
 
 class Search(NamedTuple):

@@ -1,1 +1,1 @@
-"""The batched search on each device, and the timed search of one game."""
+"""The batched search on each device, and the anytime search of one game."""

@@ -30,9 +30,7 @@ _FEWEST_LANES = 4
 _WALKS_A_LANE = 4  # Many walks end without a leaf, at a transposition or a proof.
 _VISITS_A_LANE = 64  # A small graph is misled by many virtual losses, so batches grow with it.
 _BATCHES_A_HELPER = 2  # batches queued for each helper thread, so that it never waits for the next
-_OWN_BATCH_DIVISOR = (
-    2  # With helpers, the graph's thread divides its own batches by this, to feed them.
-)
+_OWN_BATCH_DIVISOR = 2  # The graph's thread takes smaller batches, so that it can feed the helpers.
 _CAP_HORIZON = 80  # plies; a move cap that is further off is ignored
 _ROOM_NEEDED = MAX_BATCH_SIZE * _WALKS_A_LANE + 1  # for a batch's walks, and for a new root
 _COLLECTED_A_SECOND = 2e6  # nodes that garbage collection handles on a slow processor
@@ -176,14 +174,10 @@ class AnytimeSearch:
                     if not job.future or job.future.done():
                         self._take_back(job)
                         self._hand_out(job, unspent())
-                if len(
-                    states := self._select_leaves(
-                        self._batch, unspent(), _OWN_BATCH_DIVISOR if jobs else 1
-                    )
-                ):
-                    growth.expand_and_back_up(
-                        self.graph, self._batch, self._evaluate(states), self._tuning
-                    )
+                divisor = _OWN_BATCH_DIVISOR if jobs else 1
+                if len(states := self._select_leaves(self._batch, unspent(), divisor)):
+                    evaluations = self._evaluate(states)
+                    growth.expand_and_back_up(self.graph, self._batch, evaluations, self._tuning)
                 is_over = self.is_proven or (self.simulations > 0 and is_done()) or unspent() <= 0
             for job in jobs:
                 self._take_back(job)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MOST_KEPT = 5  # An iteration can need five: for self-play, reanalysis, a gate's two sides, minimax.
 MEMORY_SHARE = 0.5  # of the GPU's free memory, for the trees and the activations
-_LIVE_ACTIVATIONS = 4
+_LIVE_ACTIVATIONS = 4  # In fp16 that covers both graphs of a search; MEMORY_SHARE allows for fp32.
 
 
 class _Kept(NamedTuple):

@@ -31,7 +31,7 @@ class SearchSettings(Options):
     """Arithmetic of the network on a GPU. It has no effect on a CPU."""
 
 
-TYPICAL_PLIES_A_BOARD_ROW = 8  # of the board: good games of 9x9 take 60 to 70 plies
+TYPICAL_PLIES_A_BOARD_ROW = 8  # Good games of 9x9 take 60 to 70 plies
 DEFAULT_MOVE_CAP = 200
 MAX_MOVE_CAP = 10_000
 MAX_GAMES = 1_000_000

@@ -140,7 +140,7 @@ def resolve_settings(
     if overrides.get("search") == ANY_GUMBEL:
         values["search"] = "classic" if values.get("network") == "classic" else "gumbel"
     if "schedule" not in overrides:  # What the user sets is to hold for the whole run.
-        values["schedule"] = _schedule_without(values, set(overrides))
+        values["schedule"] = _schedule_without(_schedule_of(values), overrides, values)
     return Settings.checked(values)
 
 
@@ -148,15 +148,16 @@ def _schedule_of(values: Mapping[str, Any]) -> str:
     return Settings.checked({"schedule": values.get("schedule", "")}).schedule
 
 
-def _schedule_without(values: Mapping[str, Any], names: set[str]) -> str:
-    """Return the schedule of `values` without these settings, and without blocks it cannot add."""
+def _schedule_without(schedule: str, names: Iterable[str], values: Mapping[str, Any]) -> str:
+    """Take these settings out of a schedule, and `blocks` too if `values` rule out deepening."""
+    dropped = set(names)
     deciding = values.keys() & {"network", *(f"student_{name}" for name in SHAPE)}
     if not Settings.checked({name: values[name] for name in deciding}).can_deepen:
-        names = names | {"blocks"}
+        dropped.add("blocks")
     return write_schedule(
         {
-            start: {name: value for name, value in changes.items() if name not in names}
-            for start, changes in read_schedule(_schedule_of(values)).items()
+            start: {name: value for name, value in changes.items() if name not in dropped}
+            for start, changes in read_schedule(schedule).items()
         }
     )
 
@@ -204,14 +205,15 @@ def gather_overrides(
             raise WallzeroError(f"--set takes KEY=VALUE, not {assignment!r}")
         given[name.strip().replace("-", "_")] = value.strip().strip("\"'")
     given |= {name: value for name, value in flags.items() if value is not None}
-    if "schedule" in written:
-        written["schedule"] = _schedule_without(written | given, {*given, *_edited(written)})
+    if "schedule" in written and "schedule" not in given:
+        chosen = _edited(written) | given
+        written["schedule"] = _schedule_without(_schedule_of(written), chosen, chosen)
     return written | given
 
 
-def _edited(written: Mapping[str, Any]) -> set[str]:
+def _edited(written: Mapping[str, Any]) -> dict[str, Any]:
     """If a file has its preset's schedule, the settings in which it differs from that preset."""
     preset = preset_settings(str(written.get("preset", "cpu")))
     if _schedule_of(written) != preset["schedule"]:
-        return set()
-    return {name for name, value in preset.items() if written.get(name, value) != value}
+        return {}
+    return {name: value for name, value in written.items() if value != preset.get(name)}

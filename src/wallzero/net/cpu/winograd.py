@@ -163,7 +163,7 @@ def _spread_columns(lines: Floats, corner: int, tiles: Floats, target: int) -> N
 
 @inline_kernel
 def gather_line(points: Floats, first: int, stride: int) -> Triple:
-    """`gather` one register of channels, from five points that lie `stride` apart."""
+    """`output_transform` one register of channels, from five points that lie `stride` apart."""
     return output_transform(
         load(points, first, REGISTER),
         load(points, first + stride, REGISTER),

@@ -27,9 +27,7 @@ class Tuning(NamedTuple):
     c_base: float = 19_652.0  # AlphaZero's: around so many visits, `c_puct` begins to grow
     fpu_reduction: float = 0.06  # how much worse than its node an untried move is taken to be
     temperature: float = 1.45  # of the priors: Gumbel's targets make a policy too sure for PUCT
-    value_weight: float = (
-        6.0  # of a move's value, against the logarithm of its visits, in `move_rank`
-    )
+    value_weight: float = 6.0  # of a move's value against the log of its visits, in `move_rank`
     selectivity: float = 2.0  # how much less a bad move counts in its node's value; see `revalue`
     tries_runs: bool = True
 

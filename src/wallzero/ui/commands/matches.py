@@ -124,8 +124,10 @@ def duel(
     )
     require_outside_engine((a, b), options)
     games = games or (2000 if sprt else 100)
-    terms = MatchOptions(games, seed, openings, max_moves, size, walls, usual_start, control)
-    match = make_match(a, b, terms)._replace(keeps_infos=records is not None)
+    match_options = MatchOptions(
+        games, seed, openings, max_moves, size, walls, usual_start, control
+    )
+    match = make_match(a, b, match_options)._replace(keeps_infos=records is not None)
     hardware = find_hardware(device, workers, ray)
     if out and records and out.resolve() == records.resolve():
         raise WallzeroError(f"--out and --records both name {out}; give each its own file")
@@ -134,8 +136,8 @@ def duel(
     margin = (margin or 50) if sprt else None
     with stopping_gently():
         with Display().stage("Duel", games) as report:
-            outcomes, standing = play_duel(match, hardware, margin, report)
-        played = match, standing, outcomes
+            outcomes, result = play_duel(match, hardware, margin, report)
+        played = match, result, outcomes
         try:
             show(duel_result(*played), duel_text(*played), as_json)
         finally:  # A closed pipe, as after `| head`, must not cost the games.
@@ -190,8 +192,12 @@ def tournament(
     require_outside_engine([entrant.player for entrant in entrants], options)
     results = results or (run.path if (run := sole_run(players)) else Path()) / RESULTS_FILE
     control = _time_control(clock, sims, movetime)
-    terms = MatchOptions(games, seed, openings, max_moves, size, walls, usual_start, control)
-    held = hold_tournament(entrants, terms, results, find_hardware(device, workers, ray), Display())
+    match_options = MatchOptions(
+        games, seed, openings, max_moves, size, walls, usual_start, control
+    )
+    held = hold_tournament(
+        entrants, match_options, results, find_hardware(device, workers, ray), Display()
+    )
     text = f"{held}\n{held.new_games:,} new games; all are kept in {results}."
     show(asdict(held) | {"results": str(results)}, text, as_json)
 

@@ -57,6 +57,7 @@ function graft(parent, plies) {
   for (const ply of plies) {
     for (const variation of ply.variations ?? []) branches.push([parent, variation]);
     parent = (!ply.mark && !ply.comment && childOf(parent, ply.move)) || addChild(parent, ply);
+    parent.chance ??= ply.chance ?? null;
   }
   for (const branch of branches) graft(...branch);
   return parent;

@@ -50,7 +50,9 @@ def report(
         table=optional_path("table", table),
         force=instance("force", force, bool),
         tensorboard=instance("tensorboard", tensorboard, bool),
-        size=TournamentSize(None if games is None else asked.games, asked.sims, asked.checkpoints),
+        tournament_size=TournamentSize(
+            None if games is None else asked.games, asked.sims, asked.checkpoints
+        ),
         hardware=find_hardware("cpu", asked.workers) if instance("play", play, bool) else None,
         observer=Observer(),
     )

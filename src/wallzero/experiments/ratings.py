@@ -75,21 +75,21 @@ def _by_iteration(rows: Iterable[Mapping[str, Any]]) -> dict[int, Rating]:
 
 def play_for_ratings(
     factories: Mapping[Run, Factory | None],
-    size: TournamentSize,
+    tournament_size: TournamentSize,
     file: Path,
     hardware: Hardware,
     observer: Observer,
 ) -> Ratings:
     """Hold one tournament among checkpoints of all the runs, and keep its games in `file`."""
     is_sole, room = len(factories) == 1, MAX_ENTRANTS // len(factories)
-    wanted = size.checkpoints or min(
+    wanted = tournament_size.checkpoints or min(
         room, USUAL_CHECKPOINTS if is_sole else _CHECKPOINTS_OF_SEVERAL
     )
     if wanted > room:
         raise WallzeroError(
             f"a tournament has room for {room} checkpoints of each run, not {wanted}"
         )
-    limit = Limit(_SIMULATIONS if size.sims is None else size.sims)
+    limit = Limit(_SIMULATIONS if tournament_size.sims is None else tournament_size.sims)
     players = {}
     for run, factory in factories.items():
         if run.newest.network.architecture.network == "custom" and not factory:
@@ -101,7 +101,7 @@ def play_for_ratings(
             name = str(run.folder.checkpoint_file(iteration))
             players[run, iteration] = load_player(name, limit, factory)
     pairings = max(1, comb(len(players), 2))
-    games = size.games or min(_MOST_GAMES_A_PAIRING, max(2, _GAMES_IN_ALL // pairings))
+    games = tournament_size.games or min(_MOST_GAMES_A_PAIRING, max(2, _GAMES_IN_ALL // pairings))
     entrants = [Entrant(player, at if is_sole else None) for (_, at), player in players.items()]
     table = hold_tournament(entrants, MatchOptions(games), file, hardware, observer).players
     # Equal players, such as two runs' first checkpoints, enter once under one of their names.

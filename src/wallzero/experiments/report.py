@@ -46,7 +46,7 @@ def make_report(
     table: Path | None,
     force: bool,
     tensorboard: bool,
-    size: TournamentSize,
+    tournament_size: TournamentSize,
     hardware: Hardware | None,
     observer: Observer,
 ) -> ReportResult:
@@ -70,12 +70,12 @@ def make_report(
     variants = find_variants(runs, observer)
 
     ratings, are_enough = stored_ratings(factories)
-    if hardware and (size != TournamentSize() or not are_enough):
+    is_size_given = tournament_size != TournamentSize()
+    if hardware and (is_size_given or not are_enough):
         try:
-            ratings = play_for_ratings(factories, size, games_file, hardware, observer)
+            ratings = play_for_ratings(factories, tournament_size, games_file, hardware, observer)
         except WallzeroError as error:
-            is_elo_asked_for = table or networks is not None or size != TournamentSize()
-            if is_elo_asked_for:
+            if table or networks is not None or is_size_given:  # The Elo was asked for.
                 raise
             state = "not up to date" if any(ratings.by_run.values()) else "left out"
             observer.warn(f"The Elo is {state}: {error}")

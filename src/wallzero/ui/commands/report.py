@@ -49,7 +49,7 @@ def report(
         table=table,
         force=force,
         tensorboard=tensorboard,
-        size=TournamentSize(games, sims, checkpoints),
+        tournament_size=TournamentSize(games, sims, checkpoints),
         hardware=find_hardware("cpu", workers) if play else None,
         observer=Display(),
     )

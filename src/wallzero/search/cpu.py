@@ -17,7 +17,7 @@ from wallzero.search.kernels.forest import (
 from wallzero.search.rule import SearchRule
 
 MAX_TREES = 256
-FOREST_BYTES = 256 * 2**20
+FOREST_BYTES = 32 * 2**20
 
 
 def _never() -> bool:

@@ -38,6 +38,7 @@ SIMULATIONS = 32
 FEWEST_GAMES, MOST_GAMES = 24, 400
 _BUDGET = 0.04  # of the simulations of self-play
 _SPACING = 0.25  # of the run so far, so that later ratings can afford more games
+_CACHE_SHARE = 1 / 3  # for each side, so that a rating takes no more memory than self-play
 _LOPSIDED = 400  # Elo, which is a score of 91%
 _MATCHES = ("rating", "second_rating", "third_rating")  # the names of their stages
 
@@ -69,9 +70,12 @@ def rate(
 
     A lopsided match gives only a bound, so it is followed by one against a nearer level.
     """
-    anchor = replace(load_network_player(ANCHOR_NETWORK).engine, is_quantized=True)
     engine = settings.model_copy(update={"sims": SIMULATIONS}).engine(network)
-    ours = NetworkPlayer("network", replace(engine, is_quantized=True))
+    engine, anchor = (
+        replace(each, cache_megabytes=_CACHE_SHARE * settings.cache_megabytes, is_quantized=True)
+        for each in (engine, load_network_player(ANCHOR_NETWORK).engine)
+    )
+    ours = NetworkPlayer("network", engine)
     start, cap = settings.start, settings.max_moves
     for stage in _MATCHES:
         level, key = nearest_level(guess), settings.key(Purpose.MATCH, guess)

@@ -38,7 +38,7 @@ SIMULATIONS = 32
 FEWEST_GAMES, MOST_GAMES = 24, 400
 _BUDGET = 0.04  # of the simulations of self-play
 _SPACING = 0.25  # of the run so far, so that later ratings can afford more games
-_CACHE_SHARE = 1 / 3  # for each side, so that a rating takes no more memory than self-play
+_CACHE_SHARE = 1 / 3  # of `cache_megabytes` for each side, as a worker holds both caches at once
 _LOPSIDED = 400  # Elo, which is a score of 91%
 _MATCHES = ("rating", "second_rating", "third_rating")  # the names of their stages
 

@@ -187,3 +187,29 @@ def test_a_run_trains_on_a_gpu_and_continues_on_the_cpu(cli, tmp_path, selfplay_
     cli.json(*command(tmp_path, 2, "cuda", **changes), "--selfplay-device", selfplay_device)
     cli.json(*command(tmp_path, 3, "cpu", **changes))
     assert [sum(row["gate"].values()) for row in read_jsonl(tmp_path / "metrics.jsonl")] == [4] * 3
+
+
+class Linear(torch.nn.Module):
+    def __init__(self, size, planes, actions):
+        super().__init__()
+        self.layer = torch.nn.Linear(size * size * planes, actions + 1)
+
+    def forward(self, planes):
+        outputs = self.layer(planes.flatten(1))
+        return outputs[:, 1:], outputs[:, 0].tanh()
+
+
+class Masking(Linear):
+    def forward(self, planes):
+        logits, values = super().forward(planes)
+        return logits - torch.inf, 0 * values
+
+
+@pytest.mark.cuda
+def test_a_users_module_trains_and_plays_on_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(placement, "moves_per_second", lambda _, device, __: device != "cpu")
+    rows = wallzero.train(tmp_path, iterations=2, device="cuda", network=Linear, **TINY)
+    assert [row["card_megabytes"] > 0 for row in rows] == [True, True]
+    player = wallzero.load_player(tmp_path, network=Masking, sims=4)
+    cpu, gpu = (wallzero.duel(player, "random", games=4, device=each) for each in ("cpu", "cuda"))
+    assert gpu.games == cpu.games

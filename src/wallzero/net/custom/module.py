@@ -97,12 +97,12 @@ class CustomNetwork:
     def __call__(self, planes: Tensor) -> Prediction:
         logits, values, _ = self._module(planes)
         values = values.float().where(values.isfinite(), torch.nan)  # Clamping would hide infinity.
-        return Prediction(logits.float().contiguous(), values.clamp(-1, 1))
+        # Masking illegal moves with -inf is usual, but a softmax of nothing else would be NaN.
+        return Prediction(logits.float().clamp(min=LOWEST_LOGIT).contiguous(), values.clamp(-1, 1))
 
     def evaluate(self, states: Integers) -> Evaluations:
         """Evaluate packed states. The module must be on the CPU."""
         logits, values, _ = self(torch.from_numpy(encode_all(states, self._planes_shape)))
-        # Masking illegal moves with -inf is usual, and the search reads only the legal ones.
-        if not ((logits < torch.inf).all() and values.isfinite().all()):
+        if not (logits.isfinite().all() and values.isfinite().all()):
             raise WallzeroError("the output of network's module is not finite")
-        return Evaluations(logits.clamp(min=LOWEST_LOGIT).numpy(), values.numpy())
+        return Evaluations(logits.numpy(), values.numpy())

@@ -120,10 +120,15 @@ def test_a_gpu_that_pytorch_cannot_see_is_explained(
     assert said in caplog.text
 
 
-def test_the_usual_replay_shrinks_to_fit_a_small_gpu(cli, tmp_path, simulated_gpu):
-    usual = stored_settings(cli, tmp_path / "large")["replay_size"]
+def test_the_usual_replay_and_schedule_shrink_to_fit_a_small_gpu(cli, tmp_path, simulated_gpu):
+    usual = stored_settings(cli, tmp_path / "large")
+    assert "games=8192" in usual["schedule"]
     simulated_gpu.properties.total_memory = int(3.8 * GIB)  # as a 4 GiB GPU reports it
-    assert 100_000 < stored_settings(cli, tmp_path / "small")["replay_size"] < usual
+    small = stored_settings(cli, tmp_path / "small")
+    assert 1_000_000 < small["replay_size"] < usual["replay_size"]
+    assert small["schedule"] == usual["schedule"].partition(";")[0]
+    own = stored_settings(cli, tmp_path / "own", *set_flags(schedule=usual["schedule"]))
+    assert (own["schedule"], own["replay_size"]) == (usual["schedule"], 100_000)
     too_many = set_flags(replay_size=20_000_000)
     assert "on cuda:0" in cli.error("train", "--run", tmp_path / "more", *too_many)
 

@@ -31,6 +31,7 @@ from wallzero.training.run.folder import RunFolder
 from wallzero.training.run.length import RunLength
 from wallzero.training.run.placement import Machine
 from wallzero.training.run.start import Recipe
+from wallzero.training.schedule import phases
 from wallzero.training.settings import Settings
 from wallzero.training.targets import on_host
 from wallzero.workers.local import InlineWorker
@@ -48,7 +49,8 @@ class GpuBench:
 
     @cached_property
     def _settings(self) -> Settings:
-        return resolve_settings({}, {"preset": "gpu"} | self.overrides)
+        """Those that the `gpu` preset's schedule ends with, as a long run mostly has."""
+        return phases(resolve_settings({}, {"preset": "gpu"} | self.overrides))[-1]
 
     @cached_property
     def _network(self) -> Network:

@@ -1,7 +1,7 @@
-"""Fitting the replay to a GPU, and refusing settings that cannot fit, before any work is done."""
+"""Fitting a run to a GPU, and refusing settings that cannot fit, before any work is done."""
 
 from collections import Counter, defaultdict
-from itertools import chain
+from itertools import chain, takewhile
 
 import torch
 
@@ -13,12 +13,12 @@ from wallzero.search.rule import rule_of
 from wallzero.search.settings import TYPICAL_PLIES_A_BOARD_ROW
 from wallzero.training.replay import row_bytes
 from wallzero.training.run.placement import Machine
-from wallzero.training.schedule import phases
-from wallzero.training.settings import Settings
+from wallzero.training.schedule import phases, scheduled
+from wallzero.training.settings import Settings, read_schedule, write_schedule
 
 _SAVED_TENSORS_A_LAYER = 3
-_LIBRARIES_BYTES = 3 * 2**28  # what CUDA, cuDNN and their workspaces take of a GPU
-_SMALLEST_REPLAY = 100_000
+_OVERHEAD_BYTES = 3 * 2**29  # of a GPU, for CUDA, cuDNN's workspaces and the searchers of ratings
+_SMALLEST_REPLAY, _AMPLE_REPLAY = 100_000, 1_000_000
 
 
 def require_memory(settings: Settings, machine: Machine) -> None:
@@ -32,14 +32,29 @@ def require_memory(settings: Settings, machine: Machine) -> None:
             )
 
 
+def fitting_schedule(settings: Settings, machine: Machine) -> str:
+    """Return `schedule`, without the steps that would leave the GPU little room for the replay."""
+    wanted = min(settings.replay_size, _AMPLE_REPLAY)
+    steps = takewhile(
+        lambda step: _room_for_replay(scheduled(settings, step[0]), machine) >= wanted,
+        read_schedule(settings.schedule).items(),
+    )
+    return write_schedule(dict(steps))
+
+
 def fitting_replay_size(settings: Settings, machine: Machine) -> int:
     """Return `replay_size`, reduced if the replay would not fit on the GPU with everything else."""
+    room = min(_room_for_replay(each, machine) for each in phases(settings))
+    return min(settings.replay_size, max(_SMALLEST_REPLAY, room))
+
+
+def _room_for_replay(settings: Settings, machine: Machine) -> int:
+    """The samples that fit beside the rest of the run. A replay on the CPU is never cut."""
     if (gpu := machine.replay_device) == CPU:
         return settings.replay_size
     others = _needs(settings.model_copy(update={"replay_size": 0}), machine)[gpu].total()
     trees = settings.games * tree_bytes(settings.architecture, rule_of(settings))
-    spare = _memory_of(gpu) - others - trees - _LIBRARIES_BYTES
-    return min(settings.replay_size, max(_SMALLEST_REPLAY, spare // row_bytes(settings)))
+    return (_memory_of(gpu) - others - trees - _OVERHEAD_BYTES) // row_bytes(settings)
 
 
 def _needs(settings: Settings, machine: Machine) -> dict[str, Counter[str]]:

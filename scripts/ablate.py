@@ -54,10 +54,10 @@ def main():
     usual = load_network_player(options.player, Limit.of(None, options.movetime))
     for changes, tuning in options.changes:
         changed = Changed(changes, usual.engine, limit=usual.limit, tuning=tuning)
-        _, standing = play_duel(make_match(changed, usual, MatchOptions(options.games)), ["cpu"])
-        interval = f"{standing.elo_low:+.0f} to {standing.elo_high:+.0f}"
-        games = "-".join(map(str, standing.total))
-        print(f"{changes}: {games}, Elo {standing.elo:+.0f} ({interval})", flush=True)
+        _, result = play_duel(make_match(changed, usual, MatchOptions(options.games)), ["cpu"])
+        interval = f"{result.elo_low:+.0f} to {result.elo_high:+.0f}"
+        games = "-".join(map(str, result.total))
+        print(f"{changes}: {games}, Elo {result.elo:+.0f} ({interval})", flush=True)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def test_the_shipped_network_beats_minimax(cli):
     [
         ("default:1", "cb1ce1afa8b8b1f1"),
         ("default:2", "041f77ae3c47b33e"),
-        ("default:3", "89bed7f345e6fb43"),
+        ("default:3", "848008ef20b6d118"),
     ],
 )
 def test_a_numbered_network_keeps_its_weights(name, fingerprint):

@@ -9,7 +9,6 @@ from wallzero.errors import WallzeroError
 from wallzero.net.formats.classic_settings import CLASSIC_BEHAVIOUR
 from wallzero.training.settings import (
     FIXED,
-    GPU_RATING_POSITIONS,
     SHAPE,
     Settings,
     changes_by,
@@ -92,12 +91,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         "weight_averaging": 0.98,
         "capture_steps": True,
         "gate_delay": 16,
-        "rating_positions": GPU_RATING_POSITIONS,
+        "rating_positions": 5_000_000,
         "schedule": (
             "1_500_000: games=4096, batch_size=1024, td_lambda=0.85, value_weight=3,"
             " weight_averaging=0.995;"
             "10_000_000: games=8192, sims=64, batch_size=2048, samples_per_position=2.5,"
-            " weight_averaging=0.998"
+            " weight_averaging=0.998, rating_positions=15_000_000"
         ),
     },
     "standard": CLASSIC_BEHAVIOUR

@@ -26,11 +26,10 @@ SHAPE = ("blocks", "channels", "block_kinds")
 SCHEDULABLE = (
     *("blocks", "games", "sims", "considered", "c_scale", "td_lambda", "value_weight", "overlap"),
     *("samples_per_position", "batch_size", "learning_rate", "muon_rate", "weight_averaging"),
-    *("race_lambda", "copy_share", "random_share"),
+    *("race_lambda", "copy_share", "random_share", "rating_positions"),
 )
 """The settings that `schedule` can change."""
 
-GPU_RATING_POSITIONS = 5_000_000
 _ASSIGNMENT = r"(\w+)\s*=\s*([\w.+-]+)"
 _SCHEDULE_STEP = rf"\s*[1-9]\d*(_\d+)*\s*:\s*{_ASSIGNMENT}((\s*,\s*|\s+){_ASSIGNMENT})*\s*"
 _LEGACY_DEFAULTS = {"quantized": False, "teacher_games": 0}
@@ -40,7 +39,7 @@ _LEGACY_DEFAULTS = {"quantized": False, "teacher_games": 0}
 def with_legacy_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Stored settings, with those that their release lacked set to what that release did."""
     classic = CLASSIC_BEHAVIOUR if stored.get("network") == "classic" else {}
-    rating = {"rating_positions": GPU_RATING_POSITIONS} if stored.get("preset") == "gpu" else {}
+    rating = {"rating_positions": 5_000_000} if stored.get("preset") == "gpu" else {}
     return _LEGACY_DEFAULTS | classic | rating | dict(stored)
 
 

@@ -82,13 +82,14 @@ def create_app(
         [answers.records],
         [answers.reply, answers.analysis, answers.review],
     ]
+    # A tab may be closed while a change to the kept games waits, and the change must still be made.
+    changes = answers.write, answers.delete
     routes = [Route("/api/setup", JSONResponse(setup))]
     for answerers in queues:
         queue = asyncio.Lock()
-        routes += [
-            Route(f"/api/{each.__name__}", _queued(each, queue, stamp), methods=["POST"])
-            for each in answerers
-        ]
+        for each in answerers:
+            endpoint = _queued(each, queue, stamp, may_drop=each not in changes)
+            routes.append(Route(f"/api/{each.__name__}", endpoint, methods=["POST"]))
     routes += _page_routes(files(__package__).joinpath("static"), "/")
     return Starlette(routes=routes, middleware=[Middleware(Guard)])
 
@@ -102,12 +103,8 @@ def _page_routes(folder: Traversable, prefix: str) -> Iterator[Route]:
             yield Route(prefix + file.name.removesuffix("index.html"), page, methods=["GET"])
 
 
-def _queued(answer: Answerer, queue: asyncio.Lock, stamp: str) -> Endpoint:
-    """Make an endpoint that answers one request at a time, and drops those the page abandons.
-
-    It never drops a change to the kept games, since a tab may be closed while that waits.
-    """
-    may_drop = answer.__name__ not in ("write", "delete")
+def _queued(answer: Answerer, queue: asyncio.Lock, stamp: str, may_drop: bool) -> Endpoint:
+    """Make an endpoint that answers one request at a time, and may drop those the page abandons."""
 
     async def endpoint(request: Request) -> Response:
         if request.headers.get("setup-stamp", stamp) != stamp:

@@ -17,6 +17,7 @@ from wallzero.net.cuda.cudnn import CudnnNetwork
 from wallzero.net.cuda.fused import network as fused
 from wallzero.net.cuda.fused import trial
 from wallzero.net.cuda.fused.network import FusedNetwork
+from wallzero.net.evaluator import Evaluations
 from wallzero.net.modules import fully_random_network, random_network
 from wallzero.reference.network import PlainNetwork
 
@@ -33,7 +34,9 @@ def test_a_gpu_computes_the_module(kind, precision, tolerance):
         torch.from_numpy(planes).cuda()
     )
     expected = PlainNetwork(network).from_planes(planes)
-    assert expected.largest_gap([each.cpu().numpy() for each in found[:2]]) < tolerance
+    assert (
+        Evaluations(*(each.cpu().numpy() for each in found[:2])).largest_gap(expected) < tolerance
+    )
 
 
 @pytest.fixture

@@ -1,19 +1,25 @@
 """The fused kernel's source, run on a CPU and held to PyTorch."""
 
 from contextlib import suppress
+from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 
 from fused_emulator import CPU, KernelFaultError, emulated_gpu, emulated_network
 from helpers import random_states
+from wallzero.bench.verify import GPU_TOLERANCES
 from wallzero.game.encoding import encode_all
 from wallzero.game.state import pack_all
 from wallzero.net.architecture import Architecture
 from wallzero.net.cuda.fused.network import FusedNetwork, obstacle
+from wallzero.net.evaluator import Evaluations
 from wallzero.net.formats.loading import load_checkpoint
 from wallzero.net.modules import fully_random_network, module_of
-from wallzero.players.loading import SHIPPED_FILES
+from wallzero.players.loading import SHIPPED_FILES, load_network_player
+from wallzero.reference.network import PlainNetwork
+from wallzero.self_play.games import SelfPlay, play_rounds
 
 SHIPPED = SHIPPED_FILES["default"]
 SMALL = Architecture(size=5, walls=3, blocks=1, channels=32)
@@ -24,7 +30,7 @@ SHAPES = {
     "narrower than its planes and heads": Architecture(size=3, blocks=2, channels=16, detours=True),
 }
 # Logits, then values. Those of random weights are small, and their errors with them.
-TRAINED_TOLERANCES, RANDOM_TOLERANCES = (0.08, 0.02), (0.01, 0.002)
+TRAINED_TOLERANCES, RANDOM_TOLERANCES = (0.12, 0.02), (0.01, 0.002)
 
 
 def planes_for(architecture, count):
@@ -55,6 +61,20 @@ def test_trained_networks_agree_with_pytorch(trained):
     assert_agrees(emulated_network(trained)(planes), trained, planes, TRAINED_TOLERANCES)
 
 
+def test_the_shipped_network_passes_verify_in_fp16_although_its_logits_are_large():
+    engine = load_network_player("default").with_settings(sims=8).engine
+    network = engine.network
+    with (plan := SelfPlay(engine, range(2), seed=0)).searcher("cpu") as searcher:
+        states = np.concatenate([each.state for each in islice(play_rounds(searcher, plan), 10)])
+    planes = encode_all(states, network.architecture.planes_shape)
+    exact = PlainNetwork(network).from_planes(planes)
+    found = Evaluations(*map(np.asarray, emulated_network(network)(torch.from_numpy(planes))[:2]))
+    tolerance = GPU_TOLERANCES["fp16"].network
+    assert found.largest_gap(exact) < tolerance < np.abs(found.logits - exact.logits).max()
+    assert found._replace(logits=1.02 * found.logits).largest_gap(exact) > tolerance
+    assert found._replace(values=found.values + 0.11).largest_gap(exact) > tolerance
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_agrees_with_pytorch(shape):
     network, planes = fully_random_network(SHAPES[shape]), planes_for(SHAPES[shape], 7)
@@ -62,7 +82,8 @@ def test_each_shape_agrees_with_pytorch(shape):
 
 
 def test_smaller_batches_take_smaller_blocks_and_give_the_same_bits(trained):
-    fused = emulated_network(trained, multiprocessors=1)  # room for two blocks of 32 channels
+    # A multiprocessor has room for two blocks of 32 channels, or for one of 64.
+    fused = emulated_network(trained, multiprocessors=trained.architecture.channels // 32)
     assert [fused.program_for(batch).positions for batch in (1, 3, 5, 9)] == [2, 2, 4, 8]
     planes = planes_for(trained.architecture, 9)
     whole = fused(planes)

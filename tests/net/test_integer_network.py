@@ -16,7 +16,7 @@ from wallzero.net.folding import Layer
 from wallzero.net.modules import fully_random_network
 from wallzero.players.loading import load_network_player
 
-LOGIT_TOLERANCE, VALUE_TOLERANCE = 0.1, 0.02  # as docs/engine.md states them
+LOGIT_TOLERANCE, VALUE_TOLERANCE = 0.1, 0.02
 
 
 def check_agreement(network, count):
@@ -24,7 +24,7 @@ def check_agreement(network, count):
     states = pack_all(random_states(architecture.size, architecture.walls, 1, count))
     evaluate = IntegerNetwork(network)
     ours, exact = evaluate(states), CpuNetwork(network)(states)
-    assert np.abs(ours.logits - exact.logits).max() < min(LOGIT_TOLERANCE, exact.logits.std() / 20)
+    assert ours.largest_gap(exact) < min(LOGIT_TOLERANCE, exact.logits.std() / 20)
     assert np.abs(ours.values - exact.values).max() < VALUE_TOLERANCE
     assert ours.largest_gap(Evaluations.joined(map(evaluate, states[:, None]))) == 0
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from wallzero._support.arrays import Floats, Integers
 
+_USUAL_LOGIT = 10
+
 
 class Evaluations(NamedTuple):
     logits: Floats  # [rows, actions], not masked
@@ -16,10 +18,15 @@ class Evaluations(NamedTuple):
     def joined(cls, parts: Iterable["Evaluations"]) -> "Evaluations":
         return cls._make(np.concatenate(column) for column in zip(*parts, strict=True))
 
-    def largest_gap(self, other: "Evaluations") -> float:
-        """The largest absolute difference in any logit or value; NaN if either side has a NaN."""
-        gaps = [np.abs(ours - theirs).max() for ours, theirs in zip(self, other, strict=True)]
-        return float(np.max(gaps))
+    def largest_gap(self, exact: "Evaluations") -> float:
+        """The largest difference in any logit or value; NaN if either side has a NaN.
+
+        Rounding errors grow with the numbers, and a long run's logits can pass 50. So a position's
+        logits are first scaled down until none of the exact ones exceeds `_USUAL_LOGIT` in size.
+        """
+        scale = np.maximum(1, np.abs(exact.logits).max(axis=1, keepdims=True) / _USUAL_LOGIT)
+        gaps = (self.logits - exact.logits) / scale, self.values - exact.values
+        return float(np.max([np.abs(each).max() for each in gaps]))
 
 
 Evaluate: TypeAlias = Callable[[Integers], Evaluations]

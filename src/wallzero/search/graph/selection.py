@@ -21,7 +21,7 @@ UNTRIED = -1  # as an edge: the node's next action
 
 
 class Tuning(NamedTuple):
-    """Tuned by matches of `default:3` against itself. `scripts/ablate.py` measures a change."""
+    """Tuned by matches of a 6x32 network against itself. `scripts/ablate.py` measures a change."""
 
     c_puct: float = 1.0
     c_base: float = 19_652.0  # AlphaZero's: around so many visits, `c_puct` begins to grow

@@ -85,6 +85,14 @@ def test_a_teachers_phase_ends_when_the_run_has_caught_up(train, tmp_path, teach
     assert [sum(row["teacher_gate"].values()) for row in rows[:taught]] == [12] * taught
 
 
+def test_a_growing_replay_holds_all_of_a_teachers_newest_games(train, tmp_path):
+    small = {"replay_start": 2, "race_share": 1, "teacher_iterations": 1, "teacher_games": 0}
+    train(tmp_path, 2, "--teacher", "random", **small)
+    taught, own = read_jsonl(tmp_path / "metrics.jsonl")
+    assert taught["replay"] == taught["positions"]
+    assert own["replay"] < own["positions"]
+
+
 def test_a_rating_does_not_rest_on_a_lopsided_match():
     network, stages = load_network_player("default:2").engine.network, Stages(Observer(), NEVER)
     found = rating.rate(network, Settings(), 0, 12, InlineWorker(), stages)

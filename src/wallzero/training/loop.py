@@ -115,7 +115,9 @@ class Trainer:
     ) -> tuple[Checkpoint, Metrics]:
         """Make the next checkpoint, by as many steps as the replay's newest samples call for."""
         replay, learners = self.replay, self.learners
-        replay.window = replay_window(current, totals.positions)
+        # A teacher's games are not outdated by the run's progress, so the newest all count.
+        taught = replay.newest if len(replay) and self.teacher_after(state) else 0
+        replay.window = replay_window(current, totals.positions, least=taught)
         learners.follow(current, lr_factor_after(current, totals.positions))
         origin = state.best if current.gate_resets else state.latest
         origin = deepened(origin, current.blocks, current.seed)

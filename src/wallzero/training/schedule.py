@@ -41,7 +41,7 @@ def learning_steps(settings: Settings, new_samples: int) -> int:
     return settings.steps or max(1, round(wanted))
 
 
-def replay_window(settings: Settings, positions: int) -> int:
+def replay_window(settings: Settings, positions: int, least: int = 0) -> int:
     """The samples to keep, once the run has played so many positions.
 
     Early games are soon outdated, and a later network changes slowly and can use many more. The
@@ -49,7 +49,7 @@ def replay_window(settings: Settings, positions: int) -> int:
     """
     if not (start := min(settings.replay_start, settings.replay_size)):
         return settings.replay_size
-    return min(settings.replay_size, int(start * max(1, positions / start) ** 0.75))
+    return min(settings.replay_size, max(least, int(start * max(1, positions / start) ** 0.75)))
 
 
 def lr_factor_after(settings: Settings, positions: int) -> float:

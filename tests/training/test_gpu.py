@@ -126,7 +126,9 @@ def test_the_usual_replay_and_schedule_shrink_to_fit_a_small_gpu(cli, tmp_path, 
     simulated_gpu.properties.total_memory = int(3.8 * GIB)  # as a 4 GiB GPU reports it
     small = stored_settings(cli, tmp_path / "small")
     assert 1_000_000 < small["replay_size"] < usual["replay_size"]
-    assert small["schedule"] == usual["schedule"].partition(";")[0]
+    assert small["schedule"] == re.sub("(games=8192|batch_size=2048), ", "", usual["schedule"])
+    full = stored_settings(cli, tmp_path / "full", *set_flags(replay_size=usual["replay_size"]))
+    assert (full["replay_size"], "games" in full["schedule"]) == (usual["replay_size"], False)
     own = stored_settings(cli, tmp_path / "own", *set_flags(schedule=usual["schedule"]))
     assert (own["schedule"], own["replay_size"]) == (usual["schedule"], 100_000)
     too_many = set_flags(replay_size=20_000_000)

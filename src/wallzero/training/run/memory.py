@@ -1,7 +1,8 @@
 """Fitting a run to a GPU, and refusing settings that cannot fit, before any work is done."""
 
 from collections import Counter, defaultdict
-from itertools import chain, takewhile
+from collections.abc import Container
+from itertools import chain
 
 import torch
 
@@ -32,20 +33,24 @@ def require_memory(settings: Settings, machine: Machine) -> None:
             )
 
 
-def fitting_schedule(settings: Settings, machine: Machine) -> str:
-    """Return `schedule`, without the steps that would leave the GPU little room for the replay."""
-    wanted = min(settings.replay_size, _AMPLE_REPLAY)
-    steps = takewhile(
-        lambda step: _room_for_replay(scheduled(settings, step[0]), machine) >= wanted,
-        read_schedule(settings.schedule).items(),
-    )
-    return write_schedule(dict(steps))
+def fitted_to_gpu(settings: Settings, machine: Machine, chosen: Container[str]) -> Settings:
+    """Lower `schedule` and `replay_size` to what the GPU has room for, unless they are `chosen`.
 
-
-def fitting_replay_size(settings: Settings, machine: Machine) -> int:
-    """Return `replay_size`, reduced if the replay would not fit on the GPU with everything else."""
-    room = min(_room_for_replay(each, machine) for each in phases(settings))
-    return min(settings.replay_size, max(_SMALLEST_REPLAY, room))
+    The schedule's larger batches give way first, if they would leave little room for the replay.
+    """
+    is_fixed = "replay_size" in chosen
+    if "schedule" not in chosen:
+        wanted = settings.replay_size if is_fixed else min(settings.replay_size, _AMPLE_REPLAY)
+        steps = read_schedule(settings.schedule)
+        for start, changes in steps.items():
+            if _room_for_replay(scheduled(settings, start), machine) < wanted:
+                changes.pop("games", None)
+                changes.pop("batch_size", None)
+        settings = settings.model_copy(update={"schedule": write_schedule(steps)})
+    if is_fixed:
+        return settings
+    room = max(_SMALLEST_REPLAY, min(_room_for_replay(each, machine) for each in phases(settings)))
+    return settings.model_copy(update={"replay_size": min(settings.replay_size, room)})
 
 
 def _room_for_replay(settings: Settings, machine: Machine) -> int:

@@ -32,7 +32,7 @@ from wallzero.training.distillation import (
 from wallzero.training.losses import Objective
 from wallzero.training.presets import require_unchanged, resolve_settings
 from wallzero.training.run.folder import RunFolder
-from wallzero.training.run.memory import fitting_replay_size, fitting_schedule, require_memory
+from wallzero.training.run.memory import fitted_to_gpu, require_memory
 from wallzero.training.run.placement import Machine, plays_on_gpus
 from wallzero.training.run.recovery import open_run
 from wallzero.training.schedule import with_current_shape
@@ -141,18 +141,12 @@ def _new_settings(
         implied["capture_steps"] = False
     base, positions = (found.settings, found.positions) if found else ({}, 0)
     settings = resolve_settings(base, implied | asked, positions)
-    if (
-        "schedule" not in asked
-        and (steps := fitting_schedule(settings, machine)) != settings.schedule
-    ):
-        observer.note("To fit the GPU's memory, the run leaves out the end of its schedule")
-        settings = settings.model_copy(update={"schedule": steps})
-    rows = (
-        settings.replay_size if "replay_size" in asked else fitting_replay_size(settings, machine)
-    )
-    if rows < settings.replay_size:
+    fitted = fitted_to_gpu(settings, machine, asked)
+    if fitted.schedule != settings.schedule:
+        observer.note("To fit the GPU's memory, the schedule raises games and batch_size less")
+    if (rows := fitted.replay_size) < settings.replay_size:
         observer.note(f"To fit the GPU's memory, the replay holds {rows:,} positions")
-    return settings.model_copy(update={"replay_size": rows})
+    return fitted
 
 
 def _experiment_notes(recipe: Recipe) -> dict[str, Any]:

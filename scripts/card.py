@@ -48,19 +48,19 @@ def stages(run: Path, opponent: str) -> list[Stage]:
     tests = ["-m", "pytest", "-m", "cuda", "--need-gpu", "-q", "-n4", "--tb=short", *modules]
     # The reference search is plain Python, and takes about 0.1 s a simulation.
     verify = "verify", "default", "--plies", 10, "--sims", 8, "--precision"
-    rungs = {"cudnn": 15, "fused": 30, "selfplay": 35, "learning": 25, "standard": 50}
+    bench = "bench", "--seconds", 3, "--stage"
+    rungs = {"cudnn": 15, "fused": 30, "selfplay": 35, "learning": 25}
     training = wallzero("train", "--run", run, "--preset", "gpu", "--minutes", 1)
     return [
         Stage("machine", 20, ["-c", DESCRIBE]),
         Stage("verify fp32", 110, wallzero(*verify, "fp32")),
         Stage("verify fp16", 45, wallzero(*verify, "fp16")),
         Stage("tests", 85, tests),
-        *(
-            Stage(name, share, wallzero("bench", "--seconds", 3, "--stage", name))
-            for name, share in rungs.items()
-        ),
+        *(Stage(name, share, wallzero(*bench, name)) for name, share in rungs.items()),
         Stage("training", 95, training, run / "metrics.jsonl"),
         Stage("duel", 30, wallzero("duel", run, opponent, "--sims", 100, "--games", 200)),
+        # Last, since it may need all the time that the others have left over.
+        Stage("standard", 50, wallzero(*bench, "standard")),
     ]
 
 

@@ -38,6 +38,8 @@ def fitted_to_gpu(settings: Settings, machine: Machine, chosen: Container[str]) 
 
     The schedule's larger batches give way first, if they would leave little room for the replay.
     """
+    if machine.replay_device == CPU:
+        return settings
     is_fixed = "replay_size" in chosen
     if "schedule" not in chosen:
         wanted = settings.replay_size if is_fixed else min(settings.replay_size, _AMPLE_REPLAY)
@@ -54,9 +56,8 @@ def fitted_to_gpu(settings: Settings, machine: Machine, chosen: Container[str]) 
 
 
 def _room_for_replay(settings: Settings, machine: Machine) -> int:
-    """The samples that fit beside the rest of the run. A replay on the CPU is never cut."""
-    if (gpu := machine.replay_device) == CPU:
-        return settings.replay_size
+    """The samples that fit on the GPU beside the rest of the run."""
+    gpu = machine.replay_device
     others = _needs(settings.model_copy(update={"replay_size": 0}), machine)[gpu].total()
     trees = settings.games * tree_bytes(settings.architecture, rule_of(settings))
     return (_memory_of(gpu) - others - trees - _OVERHEAD_BYTES) // row_bytes(settings)

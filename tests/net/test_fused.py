@@ -30,7 +30,7 @@ SHAPES = {
     "narrower than its planes and heads": Architecture(size=3, blocks=2, channels=16, detours=True),
 }
 # Logits, then values. Those of random weights are small, and their errors with them.
-TRAINED_TOLERANCES, RANDOM_TOLERANCES = (0.12, 0.02), (0.01, 0.002)
+TRAINED_TOLERANCES, RANDOM_TOLERANCES = (0.08, 0.02), (0.01, 0.002)
 
 
 def planes_for(architecture, count):

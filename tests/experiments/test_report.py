@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import sys
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -192,6 +193,15 @@ def test_the_table_holds_the_tournaments_ratings_and_names_stay_text(cli, copy):
         expected = {key: table[file][key] for key in ("elo", "elo_low", "elo_high")}
         expected |= {"seed": 0, "seconds": seconds, "positions": positions}
         assert {key: float(row[key]) for key in expected} == pytest.approx(expected, abs=0.051)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_whose_name_is_not_utf_8_is_drawn(copy):
+    runs = [copy("caf\udce9"), copy("b")]
+    assert wallzero.report(runs[0], play=False).figure.get_suptitle().startswith(r"caf\udce9: ")
+    with pytest.warns(UserWarning, match="a seed occurs twice"):  # So their folders name them.
+        legend = wallzero.report(runs, play=False).figure.legends[0]
+    assert r"caf\udce9" in legend.texts[1].get_text()
 
 
 def test_custom_networks_are_rated_with_their_factories(cli, copy):

@@ -44,7 +44,7 @@ def run_figure(run: Run, table: RatingRows, elo_title: str) -> Figure:
     rows = math.ceil((1 + len(measures)) / 3)
     figure = Figure(figsize=(12, 0.4 + 2.7 * rows), layout="constrained")
     title = f"{run.path}: iteration {last['iteration']}, after {duration(last['total_seconds'])}"
-    figure.suptitle(title, fontweight="bold", parse_math=False)
+    figure.suptitle(_drawable(title), fontweight="bold", parse_math=False)
 
     axes = figure.add_subplot(rows, 3, 1)
     _set_title(axes, f"{elo_title}, with 95% intervals")
@@ -102,7 +102,7 @@ def comparison_figure(variants: Sequence[Variant], table: RatingRows, elo_title:
         for axes, curves in zip(panels.flat, zip(*by_seed, strict=True), strict=True):
             _draw_seeds(axes, curves, style, with_dots=axes in panels[0])
         cut = label if len(label) <= _LABEL_LENGTH else label[:_LABEL_LENGTH] + "…"
-        text = f"{cut} ({counted(len(runs), 'seed')})"
+        text = f"{_drawable(cut)} ({counted(len(runs), 'seed')})"
         handles.append((Line2D([], [], **style), text))
 
     for axes, title in zip(panels[:, 0], [elo_title, *(m.title for m in measures)], strict=True):
@@ -170,6 +170,11 @@ def student_t_95(degrees: int) -> float:
     edges = np.linspace(0, np.pi / 2, 2001)
     mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))
     return math.sqrt(degrees) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
+
+
+def _drawable(name: str) -> str:
+    """Escape the bytes of a folder's name that are not UTF-8, as the table does."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _set_title(axes: Axes, title: str) -> None:

@@ -15,6 +15,7 @@ from wallzero.game.actions import legal_actions, name_moves, state_after
 from wallzero.game.race import solve_race
 from wallzero.game.rules import is_lost, play
 from wallzero.game.state import action_count, identity, starting_state, unpack
+from wallzero.net.cpu.integer_network import IntegerNetwork
 from wallzero.net.evaluator import Evaluations
 from wallzero.players.loading import load_network_player
 from wallzero.search.anytime import AnytimeSearch
@@ -159,6 +160,31 @@ def test_one_thread_is_deterministic(shipped):
         TimedSearch(shipped, 4).best_among(state, legal_actions(state), Limit(300)) for _ in "12"
     )
     assert first == second
+
+
+def test_the_integer_network_searches_as_batches_of_one_leaf_do(shipped, monkeypatch):
+    def moves_found_with(evaluate):
+        search = AnytimeSearch([evaluate], 1)
+        search.set_root(state_from("e2 e8 e3 e7 d4h"))
+        search.grow(lambda: False, most=300)
+        check_graph(search.graph)
+        assert search.simulations == 300
+        return search.candidates()
+
+    network = IntegerNetwork(shipped.network)
+    found = moves_found_with(network)
+    assert found != moves_found_with(network.__call__)
+    monkeypatch.setattr("wallzero.search.anytime.MAX_BATCH_SIZE", 1)
+    assert found == moves_found_with(network.__call__)
+
+
+def test_a_network_that_diverges_within_a_search_is_an_error(shipped):
+    network = IntegerNetwork(shipped.network)
+    search = AnytimeSearch([network], 1)
+    search.set_root(starting_state(9, 10))
+    network.weights.outcome.bias[:] = np.nan
+    with pytest.raises(WallzeroError, match="not finite"):
+        search.grow(lambda: False, most=10)
 
 
 def test_threads_evaluate_side_by_side():

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wallzero._support.arrays import Integers
 from wallzero.game.actions import legal_actions
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import MAX_ACTIONS, State, pack_all, unpack
+from wallzero.net.cpu.integer_network import IntegerNetwork, require_finite
 from wallzero.net.evaluator import Evaluate, Evaluations
 from wallzero.search.graph import growth, reading
 from wallzero.search.graph.collector import collect
@@ -26,13 +26,13 @@ from wallzero.search.graph.selection import Tuning
 
 USUAL_TUNING = Tuning()
 
-_FEWEST_LANES = 4
-_WALKS_A_LANE = 4  # Many walks end without a leaf, at a transposition or a proof.
-_VISITS_A_LANE = 64  # A small graph is misled by many virtual losses, so batches grow with it.
+_FEWEST_LEAVES = 4  # of a batch
+_WALKS_A_LEAF = 4  # Many walks end without a leaf, at a transposition or a proof.
+_VISITS_A_LEAF = 64  # A small graph is misled by many virtual losses, so batches grow with it.
 _BATCHES_A_HELPER = 2  # batches queued for each helper thread, so that it never waits for the next
 _OWN_BATCH_DIVISOR = 2  # The graph's thread takes smaller batches, so that it can feed the helpers.
 _CAP_HORIZON = 80  # plies; a move cap that is further off is ignored
-_ROOM_NEEDED = MAX_BATCH_SIZE * _WALKS_A_LANE + 1  # for a batch's walks, and for a new root
+_ROOM_NEEDED = MAX_BATCH_SIZE * _WALKS_A_LEAF + 1  # for a batch's walks, and for a new root
 _COLLECTED_A_SECOND = 2e6  # nodes that garbage collection handles on a slow processor
 
 
@@ -69,6 +69,7 @@ class AnytimeSearch:
     ) -> None:
         self._evaluate, *self._helpers = evaluators
         self._move_cap, self._tuning, self._batch = move_cap, tuning, new_batch()
+        self._scratch = Evaluations(np.empty((1, MAX_ACTIONS), "f4"), np.empty(1, "f4"))
         self.graph = new_graph(megabytes, least_nodes=4 * (MAX_ACTIONS + _ROOM_NEEDED))
         self._header = self.graph.header[0]
         self._visits, self._plies = self.graph.nodes["visits"], self.graph.nodes["plies"]
@@ -174,25 +175,34 @@ class AnytimeSearch:
                     if not job.future or job.future.done():
                         self._take_back(job)
                         self._hand_out(job, unspent())
-                divisor = _OWN_BATCH_DIVISOR if jobs else 1
-                if len(states := self._select_leaves(self._batch, unspent(), divisor)):
-                    evaluations = self._evaluate(states)
-                    growth.expand_and_back_up(self.graph, self._batch, evaluations, self._tuning)
+                self._search_here(*self._batch_limits(unspent(), _OWN_BATCH_DIVISOR if jobs else 1))
                 is_over = self.is_proven or (self.simulations > 0 and is_done()) or unspent() <= 0
             for job in jobs:
                 self._take_back(job)
         return is_over or self.is_proven
 
-    def _select_leaves(self, batch: LeafBatch, most_walks: float, divisor: int = 1) -> Integers:
-        """Walk to a batch of leaves and return their states; none if the graph is full."""
-        lanes = min(max(self.simulations // _VISITS_A_LANE, _FEWEST_LANES), MAX_BATCH_SIZE)
-        lanes = lanes // divisor if has_room(self.graph, _ROOM_NEEDED) else 0
-        walks = int(min(_WALKS_A_LANE * lanes, most_walks))
-        return batch.states[: growth.select_leaves(self.graph, batch, lanes, walks, self._tuning)]
+    def _batch_limits(self, most_walks: float, divisor: int = 1) -> tuple[int, int]:
+        """The most leaves and walks of the next batch; none if the graph is full."""
+        leaves = min(max(self.simulations // _VISITS_A_LEAF, _FEWEST_LEAVES), MAX_BATCH_SIZE)
+        leaves = leaves // divisor if has_room(self.graph, _ROOM_NEEDED) else 0
+        return leaves, int(min(_WALKS_A_LEAF * leaves, most_walks))
+
+    def _search_here(self, leaves: int, walks: int) -> None:
+        """Search a batch on this thread: leaf by leaf with the integer network, else at once."""
+        graph, batch, evaluate, tuning = self.graph, self._batch, self._evaluate, self._tuning
+        if isinstance(evaluate, IntegerNetwork):
+            network, scratch = (evaluate.weights, evaluate.buffers), self._scratch
+            require_finite(
+                growth.search_one_by_one(graph, batch, leaves, walks, network, scratch, tuning)
+            )
+        elif count := growth.select_leaves(graph, batch, leaves, walks, tuning):
+            growth.expand_and_back_up(graph, batch, evaluate(batch.states[:count]), tuning)
 
     def _hand_out(self, job: _Job, most_walks: float) -> None:
-        if len(states := self._select_leaves(job.batch, most_walks)):
-            job.future, job.leaves = job.thread.submit(job.evaluate, states), len(states)
+        leaves, walks = self._batch_limits(most_walks)
+        job.leaves = growth.select_leaves(self.graph, job.batch, leaves, walks, self._tuning)
+        if job.leaves:
+            job.future = job.thread.submit(job.evaluate, job.batch.states[: job.leaves])
 
     def _take_back(self, job: _Job) -> None:
         if job.future:

@@ -35,7 +35,7 @@ from wallzero.net.operations import Convolution
 _SCORES = 3  # of a square: as a pawn's destination, and as either wall
 
 
-class _Weights(NamedTuple):
+class Weights(NamedTuple):
     trunk: Filters  # each field by layer: the stem, then two for each block
     squares: PackedLayer  # both heads' first layers: the value's features, then the scores
     hidden: Layer  # the weight is [inputs, outputs], as is the next
@@ -43,7 +43,7 @@ class _Weights(NamedTuple):
     lookup: Integers  # see `policy_lookup`
 
 
-class _Buffers(NamedTuple):
+class Buffers(NamedTuple):
     planes: Array  # int8 [1, size, size, planes]
     trunk: Floats  # [SQUARES, channels]
     inner: Floats  # the same, within a block
@@ -77,20 +77,20 @@ class IntegerNetwork:
             Layer(np.ascontiguousarray(weight.T), bias.copy())
             for weight, bias in (layers["value_hidden"], layers["value"])
         )
-        self._weights = _Weights(
+        self.weights = Weights(
             Filters._make(map(_stacked, zip(*trunk, strict=True))),
             pack_layer(*map(np.concatenate, heads)),
             hidden,
             outcome,
             policy_lookup(size),
         )
-        self._buffers = _Buffers(
+        self.buffers = Buffers(
             # The last vector read from the planes may overhang them; its weights there are zero.
             planes=np.zeros((2, size, size, planes), np.int8)[:1],
             trunk=aligned_zeros(SQUARES, channels),
             inner=aligned_zeros(SQUARES, channels),
             scratch=new_scratch(channels),
-            row_outputs=aligned_zeros(size, len(self._weights.squares.bias)),
+            row_outputs=aligned_zeros(size, len(self.weights.squares.bias)),
             scores=aligned_zeros(size * size * _SCORES),
             pooled=aligned_zeros(len(hidden.weight)),
             hidden=aligned_zeros(len(hidden.bias)),
@@ -102,9 +102,13 @@ class IntegerNetwork:
         results = Evaluations(
             np.empty((rows, self._actions), np.float32), np.empty(rows, np.float32)
         )
-        if not _evaluate(states, self._weights, self._buffers, results):
-            raise WallzeroError("the network's output is not finite: its weights have diverged")
+        require_finite(evaluate_into(states, self.weights, self.buffers, results))
         return results
+
+
+def require_finite(is_finite: bool) -> None:
+    if not is_finite:
+        raise WallzeroError("the network's output is not finite: its weights have diverged")
 
 
 def _stacked(arrays: tuple[Array, ...]) -> Array:
@@ -113,7 +117,9 @@ def _stacked(arrays: tuple[Array, ...]) -> Array:
 
 
 @kernel
-def _evaluate(states: Integers, weights: _Weights, buffers: _Buffers, results: Evaluations) -> bool:
+def evaluate_into(
+    states: Integers, weights: Weights, buffers: Buffers, results: Evaluations
+) -> bool:
     """Evaluate the states one by one into `results`, and return whether all are finite."""
     size, is_finite = buffers.planes.shape[1], True
     for row in range(len(states)):
@@ -145,7 +151,7 @@ def _encode(state: Integers, planes: Array, board: Floats) -> None:
 
 
 @inline_kernel
-def _run_trunk(trunk: Filters, size: int, buffers: _Buffers) -> None:
+def _run_trunk(trunk: Filters, size: int, buffers: Buffers) -> None:
     unit = 1.0  # The planes are already small integers.
     for layer in range(len(trunk.weight)):
         source, outputs = buffers.inner, buffers.trunk
@@ -159,7 +165,7 @@ def _run_trunk(trunk: Filters, size: int, buffers: _Buffers) -> None:
 
 
 @inline_kernel
-def _describe_squares(layer: PackedLayer, size: int, buffers: _Buffers) -> None:
+def _describe_squares(layer: PackedLayer, size: int, buffers: Buffers) -> None:
     """Score each square for the policy, and take the mean of the value's features."""
     pooled, features = buffers.pooled, len(buffers.pooled)
     for channel in range(features):
@@ -190,7 +196,7 @@ def _apply_to_active(layer: Layer, inputs: Floats, outputs: Floats) -> None:
 
 
 @inline_kernel
-def _value(weights: _Weights, buffers: _Buffers) -> float:
+def _value(weights: Weights, buffers: Buffers) -> float:
     _apply_to_active(weights.hidden, buffers.pooled, buffers.hidden)
     _apply_to_active(weights.outcome, buffers.hidden, buffers.outcome)
     win, draw, loss = buffers.outcome[0], buffers.outcome[1], buffers.outcome[2]

@@ -9,6 +9,7 @@ from wallzero._support.arrays import Array, Floats, Integers
 from wallzero._support.jit import kernel
 from wallzero.game.rules import list_actions, play
 from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, State, pack, unpack
+from wallzero.net.cpu.integer_network import Buffers, Weights, evaluate_into
 from wallzero.net.evaluator import Evaluations
 from wallzero.search.graph.memory import (
     EXPANDED,
@@ -85,6 +86,32 @@ def expand_and_back_up(
         actions = batch.actions[: list_actions(unpack(leaf.state), batch.actions)]
         open_node(leaf, actions, evaluations.logits[lane], evaluations.values[lane], tuning)
         _back_up(graph, path, tuning)
+
+
+@kernel
+def search_one_by_one(
+    graph: Graph,
+    batch: LeafBatch,
+    leaves: int,
+    walks: int,
+    network: tuple[Weights, Buffers],
+    scratch: Evaluations,
+    tuning: Tuning,
+) -> bool:
+    """Evaluate up to `leaves` leaves in at most `walks` walks, each before the next is selected.
+
+    A batch must select its later leaves without knowing the earlier ones' values, and so wastes
+    evaluations. With the integer network it would only save calls from Python, and this kernel
+    makes none. `scratch` has one row. Returns whether all the network's outputs were finite.
+    """
+    for _ in range(walks):
+        lanes = min(leaves, 1)
+        if select_leaves(graph, batch, lanes, lanes, tuning):
+            if not evaluate_into(batch.states[:1], *network, scratch):
+                return False
+            expand_and_back_up(graph, batch, scratch, tuning)
+            leaves -= 1
+    return True
 
 
 @kernel

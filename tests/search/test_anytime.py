@@ -98,21 +98,29 @@ def test_bad_moves_count_for_less_in_a_nodes_value(seed):
         search = AnytimeSearch([hashed_evaluator(9)], 1, tuning=tuning)
         moves = search_for(search, state, 200).candidates()
         root = search.graph.nodes[search.graph.header[0]["root"]]
-        total = root["estimate"] + sum(move.visits * move.value for move in moves)
+        total = tuning.estimate_weight * root["estimate"]
+        total += sum(move.visits * move.value for move in moves)
         assert root["value"] <= max(root["estimate"], *(move.value for move in moves))
-        return root["value"] - total / root["visits"]
+        return root["value"] - total / (tuning.estimate_weight + root["visits"] - 1)
 
     state = state_after(start := starting_state(9, 10), random_openings(start, 1, seed, 200)[0])
-    assert lead_over_plain_mean(Tuning(selectivity=0.0)) == pytest.approx(0, abs=1e-5)
+    for estimate_weight in (0.0, 3.0):
+        plain = Tuning(selectivity=0.0, estimate_weight=estimate_weight)
+        assert lead_over_plain_mean(plain) == pytest.approx(0, abs=1e-5)
     assert lead_over_plain_mean(Tuning()) > 1e-3
 
 
-def test_a_search_looks_more_widely_once_its_visits_pass_c_base():
-    def moves_tried(c_base):
-        search = AnytimeSearch([hashed_evaluator(9, sharpness=4)], 2, tuning=Tuning(c_base=c_base))
+@pytest.mark.parametrize(
+    ("name", "wide", "narrow"), [("c_base", 10.0, 1e9), ("fpu_slope", 0.0, 0.2)]
+)
+def test_the_tuning_sets_how_widely_a_search_looks(name, wide, narrow):
+    def moves_tried(value):
+        search = AnytimeSearch(
+            [hashed_evaluator(9, sharpness=4)], 2, tuning=Tuning(**{name: value})
+        )
         return len(search_for(search, starting_state(9, 10), 1000).candidates())
 
-    assert moves_tried(10.0) > moves_tried(1e9)
+    assert moves_tried(wide) > moves_tried(narrow)
 
 
 def test_a_full_graph_makes_room_and_goes_on():

@@ -21,14 +21,16 @@ UNTRIED = -1  # as an edge: the node's next action
 
 
 class Tuning(NamedTuple):
-    """Tuned by matches of a 6x32 network against itself. `scripts/ablate.py` measures a change."""
+    """Tuned by matches of a network against itself. `scripts/ablate.py` measures a change."""
 
     c_puct: float = 1.0
     c_base: float = 19_652.0  # AlphaZero's: around so many visits, `c_puct` begins to grow
     fpu_reduction: float = 0.06  # how much worse than its node an untried move is taken to be
+    fpu_slope: float = 0.04  # how much worse still, for each unit of log prior below the best
     temperature: float = 1.45  # of the priors: Gumbel's targets make a policy too sure for PUCT
     value_weight: float = 6.0  # of a move's value against the log of its visits, in `move_rank`
-    selectivity: float = 2.0  # how much less a bad move counts in its node's value; see `revalue`
+    estimate_weight: float = 1.7  # the visits that the network's estimate counts as, in `revalue`
+    selectivity: float = 1.3  # how much less a bad move counts in its node's value; see `revalue`
     tries_runs: bool = True
 
 
@@ -53,8 +55,9 @@ def q_value(graph: Graph, edge: Edge) -> float:
 def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
     """Work a node's value out afresh, since its children may have changed by other paths.
 
-    It is the mean over the node's visits, of which the first is the network's estimate. A move that
-    is worse than the node was tried only to explore, so its visits count for less, as in KataGo.
+    It is a weighted mean of the network's estimate and the node's visits. A move that is worse than
+    the node was tried only to explore, so its visits count for less, as in KataGo. The more visits
+    have shown it to be worse, the less each of them counts.
     """
     visits, weights, total, longest = 0, 0.0, 0.0, 0
     shortest, is_lost = UNPROVEN, node.next_action == NO_ACTION
@@ -63,8 +66,10 @@ def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
         edge = graph.edges[index]
         child = graph.nodes[edge.child]
         if edge.visits:
-            q = q_value(graph, edge)
-            weight = edge.visits * math.exp(tuning.selectivity * min(0.0, q - float(node.value)))
+            q, weight = q_value(graph, edge), float(edge.visits)
+            if q < node.value:
+                selectivity = tuning.selectivity * math.sqrt(math.sqrt(weight))
+                weight *= math.exp(selectivity * (q - float(node.value)))
             visits, weights, total = visits + edge.visits, weights + weight, total + weight * q
         if is_won(child):
             longest = max(longest, child.plies)
@@ -73,8 +78,10 @@ def revalue(graph: Graph, node: GraphNode, tuning: Tuning) -> None:
             if child.plies != UNPROVEN and (shortest == UNPROVEN or child.plies < shortest):
                 shortest = child.plies
         index = edge.earlier
-    searched = visits * total / weights if visits else 0.0
-    node.visits, node.value = 1 + visits, np.float32((node.estimate + searched) / (1 + visits))
+    value = float(node.estimate)
+    if weights:
+        value += (total / weights - value) * visits / (visits + tuning.estimate_weight)
+    node.visits, node.value = 1 + visits, np.float32(value)
     if shortest != UNPROVEN or is_lost:
         mark_proven(node, 1 + (longest if is_lost else shortest))
 
@@ -84,10 +91,10 @@ def select_edge(graph: Graph, node: GraphNode, tuning: Tuning) -> int:
     """By PUCT: an edge, or UNTRIED, or NONE if every move is lost or is with the network."""
     c_puct = tuning.c_puct + math.log(1 + node.visits / tuning.c_base)
     exploration = c_puct * math.sqrt(node.visits) * PRIOR_UNIT
-    best, highest, index = NONE, -math.inf, node.last_edge
+    best, highest, highest_prior, index = NONE, -math.inf, 0.0, node.last_edge
     while index != NONE:
         edge = graph.edges[index]
-        child = graph.nodes[edge.child]
+        child, highest_prior = graph.nodes[edge.child], max(highest_prior, float(edge.prior))
         if child.status != PENDING and not is_won(child):
             if child.plies != UNPROVEN:
                 return int(index)
@@ -98,8 +105,10 @@ def select_edge(graph: Graph, node: GraphNode, tuning: Tuning) -> int:
                 best, highest = index, score
         index = edge.earlier
     if node.next_action != NO_ACTION:
-        q = float(node.value) - tuning.fpu_reduction
-        if q + exploration * node.untried[node.next_action] > highest:
+        prior = float(node.untried[node.next_action])
+        log_gap = math.log(max(highest_prior, prior) / prior)
+        q = float(node.value) - tuning.fpu_reduction - tuning.fpu_slope * log_gap
+        if q + exploration * prior > highest:
             return UNTRIED
     return best
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from wallzero._support.arrays import Floats, Integers
+from wallzero.errors import WallzeroError
 
 _USUAL_LOGIT = 10
 
@@ -41,3 +42,8 @@ class Evaluator(Protocol):
 
     def __call__(self, states: Integers) -> Evaluations:
         """Evaluate packed `states[rows, 3]`. The answer for a blank row is arbitrary."""
+
+
+def raise_if_diverged(is_output_finite: bool) -> None:
+    if not is_output_finite:
+        raise WallzeroError("the network's output is not finite: its weights have diverged")

@@ -16,8 +16,8 @@ import numpy as np
 from wallzero.game.actions import legal_actions
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import MAX_ACTIONS, State, pack_all, unpack
-from wallzero.net.cpu.integer_network import IntegerNetwork, require_finite
-from wallzero.net.evaluator import Evaluate, Evaluations
+from wallzero.net.cpu.integer_network import IntegerNetwork
+from wallzero.net.evaluator import Evaluate, Evaluations, raise_if_diverged
 from wallzero.search.graph import growth, reading
 from wallzero.search.graph.collector import collect
 from wallzero.search.graph.growth import LONGEST_PATH, MAX_BATCH_SIZE, LeafBatch, new_batch
@@ -192,7 +192,7 @@ class AnytimeSearch:
         graph, batch, evaluate, tuning = self.graph, self._batch, self._evaluate, self._tuning
         if isinstance(evaluate, IntegerNetwork):
             network, scratch = (evaluate.weights, evaluate.buffers), self._scratch
-            require_finite(
+            raise_if_diverged(
                 growth.search_one_by_one(graph, batch, leaves, walks, network, scratch, tuning)
             )
         elif count := growth.select_leaves(graph, batch, leaves, walks, tuning):

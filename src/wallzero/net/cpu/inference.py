@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from wallzero._support.arrays import Array, Floats, Integers
-from wallzero.errors import WallzeroError
 from wallzero.game.encoding import encode_all, policy_lookup
 from wallzero.net.architecture import Network
 from wallzero.net.cpu import heads
 from wallzero.net.cpu.matmul import PackedLayer, aligned_zeros, linear, pack_layer, round_up
 from wallzero.net.cpu.simd import PANEL
 from wallzero.net.cpu.winograd import Ending, convolve, new_scratch, pack_convolution
-from wallzero.net.evaluator import Evaluations
+from wallzero.net.evaluator import Evaluations, raise_if_diverged
 from wallzero.net.folding import FoldedNetwork, Layer, fold
 from wallzero.net.operations import (
     Broadcast,
@@ -57,8 +56,7 @@ class CpuNetwork:
             if boards not in self._programs:
                 self._programs[boards] = _Program(self._workspace, boards)
             logits[chunk], values[chunk] = self._programs[boards].run(planes[chunk])
-        if not (np.isfinite(logits).all() and np.isfinite(values).all()):
-            raise WallzeroError("the network's output is not finite: its weights have diverged")
+        raise_if_diverged(bool(np.isfinite(logits).all() and np.isfinite(values).all()))
         return Evaluations(logits, values)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Floats, Integers
 from wallzero._support.jit import inline_kernel, kernel
-from wallzero.errors import WallzeroError
 from wallzero.game.encoding import describe_squares, policy_lookup, sum_up_routes, trace_routes
 from wallzero.game.state import SQUARE_STRIDE, unpack
 from wallzero.net.architecture import Architecture, Network
@@ -28,7 +27,7 @@ from wallzero.net.cpu.integer_winograd import (
 )
 from wallzero.net.cpu.matmul import PackedLayer, aligned_zeros, multiply, pack_layer, round_up
 from wallzero.net.cpu.simd import PANEL, REGISTER, load, relu, store, to_floats, zeros
-from wallzero.net.evaluator import Evaluations
+from wallzero.net.evaluator import Evaluations, raise_if_diverged
 from wallzero.net.folding import Layer, fold
 from wallzero.net.operations import Convolution
 
@@ -102,13 +101,8 @@ class IntegerNetwork:
         results = Evaluations(
             np.empty((rows, self._actions), np.float32), np.empty(rows, np.float32)
         )
-        require_finite(evaluate_into(states, self.weights, self.buffers, results))
+        raise_if_diverged(evaluate_into(states, self.weights, self.buffers, results))
         return results
-
-
-def require_finite(is_finite: bool) -> None:
-    if not is_finite:
-        raise WallzeroError("the network's output is not finite: its weights have diverged")
 
 
 def _stacked(arrays: tuple[Array, ...]) -> Array:

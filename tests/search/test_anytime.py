@@ -61,7 +61,7 @@ def check_graph(graph):
             actions.append(action)
             seen += 1
         assert sorted(actions) == legal_actions(state)
-    assert seen == header["edges"] - 1
+    assert (seen, header["in_flight"]) == (header["edges"] - 1, 0)
 
 
 @settings(max_examples=6)
@@ -209,6 +209,28 @@ def test_threads_evaluate_side_by_side():
     search.grow(lambda: len(met) == 2)
     check_graph(search.graph)
     assert len(met) == 2
+
+
+@pytest.mark.parametrize("megabytes", [0, 16])
+def test_threads_that_share_a_graph_keep_it_whole_and_keep_to_the_budget(megabytes):
+    def read_meanwhile():
+        assert search.line()
+        assert sum(each.visits for each in search.candidates()) > 0
+        return False
+
+    network = load_network_player("default:1").engine.network  # It is quick, so threads often meet.
+    search = AnytimeSearch([IntegerNetwork(network) for _ in range(4)], megabytes)
+    search.set_root(state_from("e2 e8 e3 e7 d4h"))
+    for most in (1, 2, 3, 50, 10_000):
+        search.grow(read_meanwhile, most)
+        assert search.simulations == most
+    check_graph(search.graph)
+
+
+@pytest.mark.parametrize(("threads", "helpers"), [(2, 1), (64, 2)])
+def test_a_search_has_no_more_threads_than_there_are_cores(shipped, monkeypatch, threads, helpers):
+    monkeypatch.setattr("wallzero.search.timed.available_cores", lambda: 3)
+    assert len(TimedSearch(shipped, 1, threads=threads)._anytime._helpers) == helpers
 
 
 @pytest.mark.parametrize("failing", [0, 1])

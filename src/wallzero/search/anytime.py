@@ -6,9 +6,7 @@ graph in which transpositions share a node (Czech et al., 2021).
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +18,16 @@ from wallzero.net.cpu.integer_network import IntegerNetwork
 from wallzero.net.evaluator import Evaluate, Evaluations, raise_if_diverged
 from wallzero.search.graph import growth, reading
 from wallzero.search.graph.collector import collect
-from wallzero.search.graph.growth import LONGEST_PATH, MAX_BATCH_SIZE, LeafBatch, new_batch
-from wallzero.search.graph.memory import EXPANDED, NONE, UNPROVEN, has_room, new_graph, node_for
+from wallzero.search.graph.growth import LONGEST_PATH, MAX_BATCH_SIZE, new_batch
+from wallzero.search.graph.memory import (
+    EXPANDED,
+    NONE,
+    UNPROVEN,
+    Graph,
+    is_full,
+    new_graph,
+    node_for,
+)
 from wallzero.search.graph.selection import Tuning
 
 USUAL_TUNING = Tuning()
@@ -29,10 +35,8 @@ USUAL_TUNING = Tuning()
 _FEWEST_LEAVES = 4  # of a batch
 _WALKS_A_LEAF = 4  # Many walks end without a leaf, at a transposition or a proof.
 _VISITS_A_LEAF = 64  # A small graph is misled by many virtual losses, so batches grow with it.
-_BATCHES_A_HELPER = 2  # batches queued for each helper thread, so that it never waits for the next
-_OWN_BATCH_DIVISOR = 2  # The graph's thread takes smaller batches, so that it can feed the helpers.
 _CAP_HORIZON = 80  # plies; a move cap that is further off is ignored
-_ROOM_NEEDED = MAX_BATCH_SIZE * _WALKS_A_LEAF + 1  # for a batch's walks, and for a new root
+_FEWEST_NODES = 6 * MAX_ACTIONS  # so that half of the graph holds more than the root's moves
 _COLLECTED_A_SECOND = 2e6  # nodes that garbage collection handles on a slow processor
 
 
@@ -42,22 +46,42 @@ class Candidate(NamedTuple):
     value: float  # for the player who would make the move
 
 
-@dataclass
-class _Job:
-    """A batch for another thread to evaluate."""
+class _Worker:
+    """One thread's evaluator and scratch space."""
 
-    thread: ThreadPoolExecutor
-    evaluate: Evaluate
-    batch: LeafBatch = field(default_factory=new_batch)
-    future: Future[Evaluations] | None = None
-    leaves: int = 0  # that are being evaluated
+    def __init__(self, graph: Graph, evaluate: Evaluate, tuning: Tuning) -> None:
+        self.evaluate, self.batch = evaluate, new_batch()
+        self._graph, self._tuning, self._header = graph, tuning, graph.header[0]
+        self._scratch = Evaluations(np.empty((1, MAX_ACTIONS), "f4"), np.empty(1, "f4"))
+
+    def grow(self, is_done: Callable[[], bool] = lambda: False) -> bool:
+        """Search while the graph may grow. Returns whether it was `is_done` that ended this."""
+        while growth.may_grow(self._graph):
+            self._search_batch()
+            if is_done():
+                return True
+        return False
+
+    def _search_batch(self) -> None:
+        """Leaf by leaf with the integer network, and else with all the leaves at once."""
+        graph, batch, evaluate, tuning = self._graph, self.batch, self.evaluate, self._tuning
+        simulations = int(graph.nodes["visits"][self._header["root"]]) - 1
+        leaves = min(max(simulations // _VISITS_A_LEAF, _FEWEST_LEAVES), MAX_BATCH_SIZE)
+        walks = _WALKS_A_LEAF * leaves
+        if isinstance(evaluate, IntegerNetwork):
+            network, scratch = (evaluate.weights, evaluate.buffers), self._scratch
+            raise_if_diverged(
+                growth.search_one_by_one(graph, batch, leaves, walks, network, scratch, tuning)
+            )
+        elif count := growth.select_leaves(graph, batch, leaves, walks, tuning):
+            growth.expand_and_back_up(graph, batch, evaluate(batch.states[:count]), tuning)
 
 
 class AnytimeSearch:
     """Monte Carlo graph search with a thread for each evaluator. With one, it is deterministic.
 
-    Only the caller's thread touches the graph, so the graph needs no lock and stays in one core's
-    cache. The helper threads only evaluate the batches that it hands them.
+    The threads share the graph. Each takes its lock to select leaves and to back up, but not while
+    it evaluates them, which is most of the time.
     """
 
     def __init__(
@@ -67,10 +91,9 @@ class AnytimeSearch:
         move_cap: int = NO_MOVE_CAP,
         tuning: Tuning = USUAL_TUNING,
     ) -> None:
-        self._evaluate, *self._helpers = evaluators
-        self._move_cap, self._tuning, self._batch = move_cap, tuning, new_batch()
-        self._scratch = Evaluations(np.empty((1, MAX_ACTIONS), "f4"), np.empty(1, "f4"))
-        self.graph = new_graph(megabytes, least_nodes=4 * (MAX_ACTIONS + _ROOM_NEEDED))
+        self.graph = new_graph(megabytes, _FEWEST_NODES)
+        self._worker, *self._helpers = (_Worker(self.graph, each, tuning) for each in evaluators)
+        self._move_cap, self._tuning = move_cap, tuning
         self._header = self.graph.header[0]
         self._visits, self._plies = self.graph.nodes["visits"], self.graph.nodes["plies"]
         self._root = NONE
@@ -98,12 +121,12 @@ class AnytimeSearch:
     @property
     def next_pause(self) -> float:
         """The estimated seconds of garbage collection before the next batch; 0 if none is due."""
-        return 0 if has_room(self.graph, _ROOM_NEEDED) else self.capacity / _COLLECTED_A_SECOND
+        return self.capacity / _COLLECTED_A_SECOND if is_full(self.graph) else 0
 
     @property
     def steps_to_stop(self) -> int:
         """The time that `grow` may need to stop, counted in intervals between `is_done` calls."""
-        return 1 + _BATCHES_A_HELPER * _OWN_BATCH_DIVISOR * bool(self._helpers)
+        return 2 if self._helpers else 1
 
     def forget(self) -> None:
         self._keep(NONE)
@@ -122,8 +145,9 @@ class AnytimeSearch:
             self._keep(node_for(self.graph, state)[0])
         if self.graph.nodes[self._root]["status"] != EXPANDED:
             moves = np.array(actions or legal_actions(state))
-            growth.open_root(self.graph, moves, self._evaluate(pack_all([state])), self._tuning)
-        growth.link_wins(self.graph, self._batch, self._tuning)
+            evaluations = self._worker.evaluate(pack_all([state]))
+            growth.open_root(self.graph, moves, evaluations, self._tuning)
+        growth.link_wins(self.graph, self._worker.batch, self._tuning)
 
     def grow(self, is_done: Callable[[], bool], most: float = math.inf) -> None:
         """Search until the root is proven, it has `most` simulations, or `is_done` returns true.
@@ -137,21 +161,21 @@ class AnytimeSearch:
                 if self._root == NONE:
                     self.set_root(state, self._restriction)
         except BaseException:
-            self.forget()  # Leaves were handed out that will never be evaluated.
+            self._header["in_flight"] = 0  # Those leaves will never be evaluated.
+            self.forget()
             raise
 
     def candidates(self, after: Sequence[int] = ()) -> list[Candidate]:
         """The moves searched at the root or after these moves from it, the best first."""
-        node = reading.follow(self.graph, np.array(after, np.int64))
-        found = np.empty(MAX_ACTIONS, reading.RANKED_MOVE)
-        found = found[: reading.list_moves(self.graph, node, found, self._tuning)]
+        line, found = np.array(after, np.int64), np.empty(MAX_ACTIONS, reading.RANKED_MOVE)
+        found = found[: reading.list_moves(self.graph, line, found, self._tuning)]
         ranked = found[np.lexsort([-found[field] for field in ("tie_break", "score", "grade")])]
         return [Candidate(*move) for move in ranked[["action", "visits", "value"]].tolist()]
 
     def line(self) -> list[int]:
         """The best move and the expected replies. A proven line runs to the end of the game."""
         actions = np.empty(LONGEST_PATH, np.int64)
-        length = reading.best_line(self.graph, actions, self._batch, self._tuning)
+        length = reading.best_line(self.graph, actions, self._worker.batch, self._tuning)
         return [int(action) for action in actions[:length]]
 
     def _keep(self, root: int) -> None:
@@ -161,50 +185,22 @@ class AnytimeSearch:
 
     def _grow_until_full(self, is_done: Callable[[], bool], most: float) -> bool:
         """Grow the graph. Returns True if the search is over, and False if the graph is full."""
-        is_over, jobs = self.is_proven, list[_Job]()
 
-        def unspent() -> float:
-            return most - self.simulations - sum(job.leaves for job in jobs)
+        def may_stop() -> bool:
+            return self.is_proven or (self.simulations > 0 and is_done())
 
-        with ExitStack() as threads:
-            for evaluate in self._helpers:
-                thread = threads.enter_context(ThreadPoolExecutor(1))
-                jobs += [_Job(thread, evaluate) for _ in range(_BATCHES_A_HELPER)]
-            while not is_over and has_room(self.graph, _ROOM_NEEDED):
-                for job in jobs:
-                    if not job.future or job.future.done():
-                        self._take_back(job)
-                        self._hand_out(job, unspent())
-                self._search_here(*self._batch_limits(unspent(), _OWN_BATCH_DIVISOR if jobs else 1))
-                is_over = self.is_proven or (self.simulations > 0 and is_done()) or unspent() <= 0
-            for job in jobs:
-                self._take_back(job)
-        return is_over or self.is_proven
+        def stop_all(_: object = None) -> None:
+            self._header["budget"] = 0
 
-    def _batch_limits(self, most_walks: float, divisor: int = 1) -> tuple[int, int]:
-        """The most leaves and walks of the next batch; none if the graph is full."""
-        leaves = min(max(self.simulations // _VISITS_A_LEAF, _FEWEST_LEAVES), MAX_BATCH_SIZE)
-        leaves = leaves // divisor if has_room(self.graph, _ROOM_NEEDED) else 0
-        return leaves, int(min(_WALKS_A_LEAF * leaves, most_walks))
-
-    def _search_here(self, leaves: int, walks: int) -> None:
-        """Search a batch on this thread: leaf by leaf with the integer network, else at once."""
-        graph, batch, evaluate, tuning = self.graph, self._batch, self._evaluate, self._tuning
-        if isinstance(evaluate, IntegerNetwork):
-            network, scratch = (evaluate.weights, evaluate.buffers), self._scratch
-            raise_if_diverged(
-                growth.search_one_by_one(graph, batch, leaves, walks, network, scratch, tuning)
-            )
-        elif count := growth.select_leaves(graph, batch, leaves, walks, tuning):
-            growth.expand_and_back_up(graph, batch, evaluate(batch.states[:count]), tuning)
-
-    def _hand_out(self, job: _Job, most_walks: float) -> None:
-        leaves, walks = self._batch_limits(most_walks)
-        job.leaves = growth.select_leaves(self.graph, job.batch, leaves, walks, self._tuning)
-        if job.leaves:
-            job.future = job.thread.submit(job.evaluate, job.batch.states[: job.leaves])
-
-    def _take_back(self, job: _Job) -> None:
-        if job.future:
-            growth.expand_and_back_up(self.graph, job.batch, job.future.result(), self._tuning)
-            job.future, job.leaves = None, 0
+        self._header["budget"] = most
+        with ThreadPoolExecutor(max(1, len(self._helpers))) as threads:
+            try:
+                helping = [threads.submit(helper.grow) for helper in self._helpers]
+                for each in helping:
+                    each.add_done_callback(stop_all)  # It may have failed.
+                has_stopped = self._worker.grow(may_stop)
+            finally:
+                stop_all()
+        for each in helping:
+            each.result()
+        return has_stopped or self.simulations >= most or may_stop()

@@ -15,7 +15,7 @@ import numpy as np
 from numba.core import event
 
 from wallzero._support.arrays import Array
-from wallzero._support.resources import spare_memory
+from wallzero._support.resources import available_cores, spare_memory
 from wallzero.errors import WallzeroError
 from wallzero.game.actions import action_of, legal_actions, state_after
 from wallzero.game.notation import move_of
@@ -116,7 +116,7 @@ class TimedSearch:
             raise WallzeroError(f"the number of threads must be 1 to {MAX_THREADS}, not {threads}")
         self._engine, self._move_cap = engine, move_cap
         self._evaluate = engine.cpu_evaluator()
-        evaluators = _quickest_evaluators(engine, threads)
+        evaluators = _quickest_evaluators(engine, min(threads, available_cores()))
         tuning = tuning._replace(tries_runs=engine.settings.solve_races)
         # The system may overcommit memory, and then kill the process when it uses that memory.
         spare = spare_memory() / 2**20 - engine.cache_megabytes

@@ -7,6 +7,7 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Floats, Integers
 from wallzero._support.jit import kernel
+from wallzero._support.mutex import acquire, release
 from wallzero.game.rules import list_actions, play
 from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, State, pack, unpack
 from wallzero.net.cpu.integer_network import Buffers, Weights, evaluate_into
@@ -22,6 +23,7 @@ from wallzero.search.graph.memory import (
     GraphNode,
     add_edge,
     choose_next_action,
+    is_full,
     node_for,
 )
 from wallzero.search.graph.proofs import TRACK, Track, plies_to_end
@@ -52,11 +54,21 @@ def new_batch() -> LeafBatch:
 
 
 @kernel
+def may_grow(graph: Graph) -> bool:
+    """Whether the root is unproven, and there is room and budget for another simulation."""
+    header = graph.header[0]
+    root = graph.nodes[header.root]
+    is_within_budget = root.visits + header.in_flight <= header.budget
+    return bool(root.plies == UNPROVEN and is_within_budget and not is_full(graph))
+
+
+@kernel
 def select_leaves(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning: Tuning) -> int:
     """Walk at most `walks` times, to fill up to `lanes` lanes. Returns how many were filled."""
-    filled, root = 0, graph.nodes[graph.header[0].root]
+    filled = 0
+    acquire(graph.mutex)
     for _ in range(walks):
-        if filled == lanes or root.plies != UNPROVEN:
+        if filled == lanes or not may_grow(graph):
             break
         path = batch.paths[filled]
         length, is_new = _walk(graph, path, batch.track[0], tuning)
@@ -70,7 +82,9 @@ def select_leaves(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning
                 graph.edges[index].in_flight += 1
             pack(unpack(leaf.state), batch.states[filled])
             batch.lengths[filled] = length
+            graph.header[0].in_flight += 1
             filled += 1
+    release(graph.mutex)
     return filled
 
 
@@ -78,14 +92,17 @@ def select_leaves(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning
 def expand_and_back_up(
     graph: Graph, batch: LeafBatch, evaluations: Evaluations, tuning: Tuning
 ) -> None:
+    acquire(graph.mutex)
     for lane in range(len(evaluations.values)):
         path = batch.paths[lane, : batch.lengths[lane]]
         for index in path:
             graph.edges[index].in_flight -= 1
+        graph.header[0].in_flight -= 1
         leaf = graph.nodes[graph.edges[path[-1]].child]
         actions = batch.actions[: list_actions(unpack(leaf.state), batch.actions)]
         open_node(leaf, actions, evaluations.logits[lane], evaluations.values[lane], tuning)
         _back_up(graph, path, tuning)
+    release(graph.mutex)
 
 
 @kernel

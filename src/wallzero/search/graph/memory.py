@@ -6,6 +6,7 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Float32, Int32, Integers, Struct
 from wallzero._support.jit import kernel
+from wallzero._support.mutex import new_mutex
 from wallzero.game.rules import NO_MOVE_CAP
 from wallzero.game.state import MAX_ACTIONS, PACKED_WORDS, State, hash_of, pack, with_ply
 
@@ -59,6 +60,8 @@ class Header(Struct):
     edges: Int32
     move_cap: Int32  # or NO_MOVE_CAP while it is far off
     walks: Annotated[int, np.int64]
+    in_flight: Annotated[int, np.int64]  # leaves that await evaluation
+    budget: Annotated[float, np.float64]  # the most simulations through the root; 0 stops growth
 
 
 GRAPH_NODE, EDGE, HEADER = GraphNode.dtype(), Edge.dtype(), Header.dtype()
@@ -69,6 +72,7 @@ class Graph(NamedTuple):
     nodes: Array  # GRAPH_NODE
     edges: Array  # EDGE
     buckets: Array  # int32: the newest node with each hash
+    mutex: Integers  # held by each kernel that may run while other threads grow the graph
 
 
 def new_graph(megabytes: float, least_nodes: int) -> Graph:
@@ -80,16 +84,17 @@ def new_graph(megabytes: float, least_nodes: int) -> Graph:
         nodes=np.zeros(nodes, GRAPH_NODE),
         edges=np.zeros(int(_EDGES_A_NODE * nodes), EDGE),
         buckets=np.zeros(_BUCKETS_A_NODE * nodes, np.int32),
+        mutex=new_mutex(),
     )
     graph.header["nodes"] = graph.header["edges"] = 1
     return graph
 
 
 @kernel
-def has_room(graph: Graph, walks: int) -> bool:
-    """Whether the graph has room for `walks` more walks. Each adds at most a node and an edge."""
+def is_full(graph: Graph) -> bool:
+    """Whether there is no room for a walk, which adds a node and an edge, and then a new root."""
     header = graph.header[0]
-    return bool(min(len(graph.nodes) - header.nodes, len(graph.edges) - header.edges) >= walks)
+    return bool(header.nodes + 2 > len(graph.nodes) or header.edges == len(graph.edges))
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from wallzero._support.arrays import Array, Integers, Struct
 from wallzero._support.jit import kernel
+from wallzero._support.mutex import acquire, release
 from wallzero.game.bitboard import passages_of
 from wallzero.game.rules import is_lost, pawn_actions, play
 from wallzero.game.state import PAWN_ACTIONS, State, unpack
@@ -29,7 +30,7 @@ RANKED_MOVE = RankedMove.dtype()
 
 
 @kernel
-def follow(graph: Graph, actions: Integers) -> int:
+def _follow(graph: Graph, actions: Integers) -> int:
     """The node after these moves from the root, or NONE."""
     node = graph.header[0].root
     for action in actions:
@@ -41,9 +42,10 @@ def follow(graph: Graph, actions: Integers) -> int:
 
 
 @kernel
-def list_moves(graph: Graph, node: int, moves: Array, tuning: Tuning) -> int:
-    """Write a node's evaluated moves into `moves` as `RANKED_MOVE`, and return their number."""
-    count, index = 0, graph.nodes[node].last_edge
+def list_moves(graph: Graph, after: Integers, moves: Array, tuning: Tuning) -> int:
+    """Write the evaluated replies to a line into `moves` as `RANKED_MOVE`, and count them."""
+    acquire(graph.mutex)
+    count, index = 0, graph.nodes[_follow(graph, after)].last_edge
     while index != NONE:
         edge, move = graph.edges[index], moves[count]
         if graph.nodes[edge.child].status != PENDING:
@@ -52,12 +54,14 @@ def list_moves(graph: Graph, node: int, moves: Array, tuning: Tuning) -> int:
             move.grade, move.score, move.tie_break = move_rank(graph, edge, tuning)
             count += 1
         index = edge.earlier
+    release(graph.mutex)
     return count
 
 
 @kernel
 def best_line(graph: Graph, actions: Integers, batch: LeafBatch, tuning: Tuning) -> int:
     """Write the best line into `actions`, stopping at a repetition, and return its length."""
+    acquire(graph.mutex)
     header, length = graph.header[0], 0
     header.walks += 1
     node = graph.nodes[header.root]
@@ -69,6 +73,7 @@ def best_line(graph: Graph, actions: Integers, batch: LeafBatch, tuning: Tuning)
             break
         actions[length], node = graph.edges[index].action, graph.nodes[graph.edges[index].child]
         length += 1
+    release(graph.mutex)
     state = unpack(node.state)
     while is_proven and length < len(actions) and not is_lost(state):
         actions[length] = _best_proven_step(state, batch.track[0], tuning)

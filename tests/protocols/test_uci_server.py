@@ -313,6 +313,20 @@ def test_a_tree_is_cut_to_the_memory_that_is_there(network, monkeypatch):
     assert best.split()[1] in Position(5, 3).legal_moves()
 
 
+def test_threads_are_cut_to_the_cores_that_are_there(network, monkeypatch):
+    counts = []
+
+    def counted(evaluators, *others):
+        counts.append(len(evaluators))
+        return AnytimeSearch(evaluators, *others)
+
+    monkeypatch.setattr(timed, "AnytimeSearch", counted)
+    monkeypatch.setattr(timed, "available_cores", lambda: 3)
+    remark, *_ = replies_to(network, "setoption name Threads value 64", "go depth 1")
+    assert remark == "info string Threads is 3, since there are not 64 cores"
+    assert counts[-1] == 3
+
+
 @pytest.mark.parametrize(
     ("words", "seconds", "depth"),
     [

@@ -1,6 +1,7 @@
 """The search against the clock: its graph, its proofs and its threads."""
 
 import threading
+import time
 import tracemalloc
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from wallzero.search.graph.memory import EXPANDED, NONE, PENDING, UNPROVEN
 from wallzero.search.graph.proofs import TRACK, plies_to_end
 from wallzero.search.graph.selection import Tuning
 from wallzero.search.limit import Limit
+from wallzero.search.solver import Solver
 from wallzero.search.timed import TimedSearch
 
 
@@ -227,10 +229,18 @@ def test_threads_that_share_a_graph_keep_it_whole_and_keep_to_the_budget(megabyt
     check_graph(search.graph)
 
 
-@pytest.mark.parametrize(("threads", "helpers"), [(2, 1), (64, 2)])
-def test_a_search_has_no_more_threads_than_there_are_cores(shipped, monkeypatch, threads, helpers):
-    monkeypatch.setattr("wallzero.search.timed.available_cores", lambda: 3)
-    assert len(TimedSearch(shipped, 1, threads=threads)._anytime._helpers) == helpers
+def test_the_solvers_turn_stays_short_however_far_other_threads_get(shipped, monkeypatch):
+    def let_the_helper_run(_, simulations):
+        while timed._anytime.simulations < min(simulations + 500, 2000):
+            time.sleep(0.001)
+        return True
+
+    monkeypatch.setattr("wallzero.search.timed.available_cores", lambda: 2)
+    monkeypatch.setattr(Solver, "is_in_reach", let_the_helper_run)
+    monkeypatch.setattr(Solver, "work", lambda _, positions: turns.append(positions))
+    timed, turns = TimedSearch(shipped, 8, threads=2), []
+    timed.anytime_search(starting_state(9, 10), Limit(2000))
+    assert max(turns) == 1024
 
 
 @pytest.mark.parametrize("failing", [0, 1])

@@ -1,4 +1,4 @@
-"""A lock that CPU kernels can take without the GIL. It is the one behind Python's own threads."""
+"""A lock that CPU kernels can take without the GIL. It is the portable one of Python's C API."""
 
 import ctypes
 import weakref
@@ -18,7 +18,7 @@ _release = types.ExternalFunction("PyThread_release_lock", types.void(types.intp
 
 
 def new_mutex() -> Integers:
-    """An array that holds a new lock's address. The lock is freed with the array."""
+    """An array that holds a new lock's address. The lock is freed with it, so make no copy."""
     mutex = np.array([_allocate()], np.int64)
     weakref.finalize(mutex, _free, int(mutex[0])).atexit = False  # A thread may still hold it.
     return mutex

@@ -201,6 +201,6 @@ class AnytimeSearch:
                 has_stopped = self._worker.grow(may_stop)
             finally:
                 stop_all()
-        for each in helping:
-            each.result()
+            for each in helping:  # If Ctrl-C ends this wait, the executor still waits for them.
+                each.result()
         return has_stopped or self.simulations >= most or may_stop()

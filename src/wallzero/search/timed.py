@@ -41,6 +41,7 @@ _COMPILING = "compiling the search for this machine, which takes about a minute,
 _MEMORY_SHARE = 0.75  # of the spare memory, at most
 _TABLE_SHARE = 1 / 8  # the solver's share of the search's memory
 _SOLVER_PACE = 8  # positions after each simulation, which gives the solver about half of the time
+_LONGEST_SOLVER_TURN = 1024  # positions, however many simulations other threads ran meanwhile
 _SOLVER_SLICE = 256  # positions between two looks at the clock, once it works alone
 _REPORT_SECONDS = 0.5
 _FIRST_ROUND_SECONDS = 0.2  # for each line
@@ -116,7 +117,8 @@ class TimedSearch:
             raise WallzeroError(f"the number of threads must be 1 to {MAX_THREADS}, not {threads}")
         self._engine, self._move_cap = engine, move_cap
         self._evaluate = engine.cpu_evaluator()
-        evaluators = _quickest_evaluators(engine, min(threads, available_cores()))
+        self.threads = min(threads, available_cores())
+        evaluators = _quickest_evaluators(engine, self.threads)
         tuning = tuning._replace(tries_runs=engine.settings.solve_races)
         # The system may overcommit memory, and then kill the process when it uses that memory.
         spare = spare_memory() / 2**20 - engine.cache_megabytes
@@ -201,7 +203,7 @@ class TimedSearch:
             simulations, fresh = graph.simulations - kept, graph.simulations - counted
             counted += fresh
             if self._engine.settings.solve_races and solver.is_in_reach(counted):
-                solver.work(_SOLVER_PACE * fresh)
+                solver.work(min(_SOLVER_PACE * fresh, _LONGEST_SOLVER_TURN))
             if self._proof() or is_over(graph.steps_to_stop, graph.next_pause):
                 return True
             if not limit.saves_time:

@@ -56,6 +56,14 @@ def new_batch() -> LeafBatch:
 @kernel
 def may_grow(graph: Graph) -> bool:
     """Whether the root is unproven, and there is room and budget for another simulation."""
+    acquire(graph.mutex)
+    answer = _may_grow(graph)
+    release(graph.mutex)
+    return answer
+
+
+@kernel
+def _may_grow(graph: Graph) -> bool:
     header = graph.header[0]
     root = graph.nodes[header.root]
     is_within_budget = root.visits + header.in_flight <= header.budget
@@ -68,7 +76,7 @@ def select_leaves(graph: Graph, batch: LeafBatch, lanes: int, walks: int, tuning
     filled = 0
     acquire(graph.mutex)
     for _ in range(walks):
-        if filled == lanes or not may_grow(graph):
+        if filled == lanes or not _may_grow(graph):
             break
         path = batch.paths[filled]
         length, is_new = _walk(graph, path, batch.track[0], tuning)
@@ -123,7 +131,7 @@ def search_one_by_one(
     """
     for _ in range(walks):
         lanes = min(leaves, 1)
-        if select_leaves(graph, batch, lanes, lanes, tuning):
+        if lanes and select_leaves(graph, batch, lanes, lanes, tuning):
             if not evaluate_into(batch.states[:1], *network, scratch):
                 return False
             expand_and_back_up(graph, batch, scratch, tuning)

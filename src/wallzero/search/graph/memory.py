@@ -72,7 +72,7 @@ class Graph(NamedTuple):
     nodes: Array  # GRAPH_NODE
     edges: Array  # EDGE
     buckets: Array  # int32: the newest node with each hash
-    mutex: Integers  # held by each kernel that may run while other threads grow the graph
+    mutex: Integers  # While threads grow the graph, only single fields are used without it.
 
 
 def new_graph(megabytes: float, least_nodes: int) -> Graph:

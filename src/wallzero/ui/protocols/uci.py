@@ -130,6 +130,8 @@ class UciServer:
         self._search = TimedSearch(self._engine, megabytes, threads=threads)
         if (fitting := self._search.megabytes) < megabytes:
             self._tell(f"Hash is {fitting} MB, since there is no memory for {megabytes}")
+        if (cores := self._search.threads) < threads:
+            self._tell(f"Threads is {cores}, since there are not {threads} cores")
 
     def _set_position(self, words: Sequence[str]) -> None:
         self._warm_up()

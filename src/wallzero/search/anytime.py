@@ -19,15 +19,7 @@ from wallzero.net.evaluator import Evaluate, Evaluations, raise_if_diverged
 from wallzero.search.graph import growth, reading
 from wallzero.search.graph.collector import collect
 from wallzero.search.graph.growth import LONGEST_PATH, MAX_BATCH_SIZE, new_batch
-from wallzero.search.graph.memory import (
-    EXPANDED,
-    NONE,
-    UNPROVEN,
-    Graph,
-    is_full,
-    new_graph,
-    node_for,
-)
+from wallzero.search.graph.memory import EXPANDED, NONE, UNPROVEN, is_full, new_graph, node_for
 from wallzero.search.graph.selection import Tuning
 
 USUAL_TUNING = Tuning()
@@ -49,32 +41,9 @@ class Candidate(NamedTuple):
 class _Worker:
     """One thread's evaluator and scratch space."""
 
-    def __init__(self, graph: Graph, evaluate: Evaluate, tuning: Tuning) -> None:
+    def __init__(self, evaluate: Evaluate) -> None:
         self.evaluate, self.batch = evaluate, new_batch()
-        self._graph, self._tuning, self._header = graph, tuning, graph.header[0]
-        self._scratch = Evaluations(np.empty((1, MAX_ACTIONS), "f4"), np.empty(1, "f4"))
-
-    def grow(self, is_done: Callable[[], bool] = lambda: False) -> bool:
-        """Search while the graph may grow. Returns whether it was `is_done` that ended this."""
-        while growth.may_grow(self._graph):
-            self._search_batch()
-            if is_done():
-                return True
-        return False
-
-    def _search_batch(self) -> None:
-        """Leaf by leaf with the integer network, and else with all the leaves at once."""
-        graph, batch, evaluate, tuning = self._graph, self.batch, self.evaluate, self._tuning
-        simulations = int(graph.nodes["visits"][self._header["root"]]) - 1
-        leaves = min(max(simulations // _VISITS_A_LEAF, _FEWEST_LEAVES), MAX_BATCH_SIZE)
-        walks = _WALKS_A_LEAF * leaves
-        if isinstance(evaluate, IntegerNetwork):
-            network, scratch = (evaluate.weights, evaluate.buffers), self._scratch
-            raise_if_diverged(
-                growth.search_one_by_one(graph, batch, leaves, walks, network, scratch, tuning)
-            )
-        elif count := growth.select_leaves(graph, batch, leaves, walks, tuning):
-            growth.expand_and_back_up(graph, batch, evaluate(batch.states[:count]), tuning)
+        self.scratch = Evaluations(np.empty((1, MAX_ACTIONS), "f4"), np.empty(1, "f4"))
 
 
 class AnytimeSearch:
@@ -92,7 +61,7 @@ class AnytimeSearch:
         tuning: Tuning = USUAL_TUNING,
     ) -> None:
         self.graph = new_graph(megabytes, _FEWEST_NODES)
-        self._worker, *self._helpers = (_Worker(self.graph, each, tuning) for each in evaluators)
+        self._worker, *self._helpers = map(_Worker, evaluators)
         self._move_cap, self._tuning = move_cap, tuning
         self._header = self.graph.header[0]
         self._visits, self._plies = self.graph.nodes["visits"], self.graph.nodes["plies"]
@@ -195,12 +164,33 @@ class AnytimeSearch:
         self._header["budget"] = most
         with ThreadPoolExecutor(max(1, len(self._helpers))) as threads:
             try:
-                helping = [threads.submit(helper.grow) for helper in self._helpers]
+                helping = [threads.submit(self._work, helper) for helper in self._helpers]
                 for each in helping:
                     each.add_done_callback(stop_all)  # It may have failed.
-                has_stopped = self._worker.grow(may_stop)
+                has_stopped = self._work(self._worker, may_stop)
             finally:
                 stop_all()
             for each in helping:  # If Ctrl-C ends this wait, the executor still waits for them.
                 each.result()
         return has_stopped or self.simulations >= most or may_stop()
+
+    def _work(self, worker: _Worker, is_done: Callable[[], bool] = lambda: False) -> bool:
+        """Search while the graph may grow. Returns whether it was `is_done` that ended this."""
+        while growth.may_grow(self.graph):
+            self._search_batch(worker)
+            if is_done():
+                return True
+        return False
+
+    def _search_batch(self, worker: _Worker) -> None:
+        """Leaf by leaf with the integer network, and else with all the leaves at once."""
+        graph, batch, evaluate, tuning = self.graph, worker.batch, worker.evaluate, self._tuning
+        leaves = min(max(self.simulations // _VISITS_A_LEAF, _FEWEST_LEAVES), MAX_BATCH_SIZE)
+        walks = _WALKS_A_LEAF * leaves
+        if isinstance(evaluate, IntegerNetwork):
+            network, scratch = (evaluate.weights, evaluate.buffers), worker.scratch
+            raise_if_diverged(
+                growth.search_one_by_one(graph, batch, leaves, walks, network, scratch, tuning)
+            )
+        elif count := growth.select_leaves(graph, batch, leaves, walks, tuning):
+            growth.expand_and_back_up(graph, batch, evaluate(batch.states[:count]), tuning)
